@@ -1,0 +1,38 @@
+package record
+
+// Range is the offsets from From up to but not including To.
+type Range struct{ From, To int64 }
+
+// Contains tells whether the offset lies in the range.
+func (r Range) Contains(offset int64) bool { return r.From <= offset && offset < r.To }
+
+// Progress is how far the work on one partition has come: all that its next
+// owner needs in order to repeat nothing and skip nothing.
+type Progress struct {
+	// Offset is the lowest offset that is not done.
+	Offset int64
+	// Epoch is a leader epoch that reached at least to Offset-Gap, or NoEpoch.
+	Epoch int32
+	// Gap counts the offsets just below Offset that held no record, such as
+	// transaction markers. They may belong to a later epoch than Epoch.
+	Gap int64
+	// Done lists the ranges above Offset that are done: ascending, not empty and
+	// not touching.
+	Done []Range
+	// DoneEpoch is the leader epoch of the highest record in Done, or NoEpoch.
+	DoneEpoch int32
+	// ResumeTime, in Unix milliseconds, is the lowest timestamp of the records
+	// not done, else that of the record before Offset. It is 0 when unknown.
+	ResumeTime int64
+	// Attempts is what the record at Offset has spent.
+	Attempts int32
+	// Suspects spans the records that were open when the app died, and Deaths
+	// counts how often, up to 2. Both are zero when there are none.
+	Suspects Range
+	Deaths   int32
+}
+
+// ProgressAt is the progress of a partition that starts afresh at an offset.
+func ProgressAt(offset int64) Progress {
+	return Progress{Offset: offset, Epoch: NoEpoch, DoneEpoch: NoEpoch}
+}
