@@ -20,6 +20,8 @@ type Config struct {
 	LogLevel      slog.Level
 	Pprof         bool
 	Subscriptions []Subscription
+	// Warnings name settings that were read but have no effect. Log each once.
+	Warnings []string
 }
 
 // APIAccess guards the gRPC and HTTP listeners. Each field names a file.
@@ -77,6 +79,12 @@ type Subscription struct {
 type Kafka struct {
 	// Properties are librdkafka's, bootstrap.servers included. They may hold secrets.
 	Properties map[string]string
+	// SecretFiles maps a property to the file that holds its value.
+	SecretFiles map[string]string
+	// TokenFile holds an OAUTHBEARER token.
+	TokenFile string
+	// MSKRegion, when set, is the AWS region to sign MSK IAM tokens for.
+	MSKRegion string
 }
 
 // Ordering says which records may be out at once.

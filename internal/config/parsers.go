@@ -1,0 +1,116 @@
+package config
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/suggest"
+)
+
+func scalar[T any](parse func(string) (T, error), field func(*draft) *T) parser {
+	return parser{set: func(d *draft, v value) (err error) {
+		*field(d), err = parse(v.text)
+		return err
+	}}
+}
+
+func list(add func(*draft, value) error) parser { return parser{shape: shapeList, set: add} }
+
+func pairs(add func(*draft, value) error) parser { return parser{shape: shapePairs, set: add} }
+
+func (p parser) completing(choices ...string) parser {
+	p.choices, p.open = choices, true
+	return p
+}
+
+func (p parser) numeric() parser {
+	p.shape = shapeNumber
+	return p
+}
+
+// optional lets an empty value undo what a weaker source set.
+func optional(parse func(string) (string, error)) func(string) (string, error) {
+	return func(text string) (string, error) {
+		if text == "" {
+			return "", nil
+		}
+		return parse(text)
+	}
+}
+
+func choice[T ~string](set func(*draft, T), choices ...T) parser {
+	return parser{choices: asStrings(choices), set: func(d *draft, v value) error {
+		chosen, err := choose(v.text, asStrings(choices))
+		if err == nil {
+			set(d, T(chosen))
+		}
+		return err
+	}}
+}
+
+func asStrings[T ~string](values []T) []string {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = string(v)
+	}
+	return texts
+}
+
+// choose ignores letter case, and whether words are joined by "-" or "_".
+func choose(text string, choices []string) (string, error) {
+	for _, c := range choices {
+		if suggest.Distance(text, c) == 0 {
+			return c, nil
+		}
+	}
+	return "", fmt.Errorf("unknown value %q; the nearest is %q (valid: %s)",
+		text, suggest.Nearest(text, choices), strings.Join(choices, ", "))
+}
+
+func setLogLevel(d *draft, level string) {
+	d.process.LogLevel = map[string]slog.Level{
+		"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError,
+	}[level]
+}
+
+func toggle(field func(*draft) *bool) parser {
+	p := scalar(parseSwitch, field)
+	p.shape = shapeSwitch
+	return p
+}
+
+func parseSwitch(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither true nor false", text)
+}
+
+func count(least int, field func(*draft) *int) parser {
+	return scalar(func(text string) (int, error) {
+		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 32)
+		if err != nil || int(n) < least {
+			return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, least, math.MaxInt32)
+		}
+		return int(n), nil
+	}, field).numeric()
+}
+
+func duration(least time.Duration, field func(*draft) *time.Duration) parser {
+	return scalar(func(text string) (time.Duration, error) {
+		d, err := parseDuration(text)
+		if err == nil && d < least {
+			err = fmt.Errorf("%q is too short; the least is %s", text, least)
+		}
+		return d, err
+	}, field)
+}
+
+func file(field func(*draft) *string) parser { return scalar(optional(parseFile), field) }

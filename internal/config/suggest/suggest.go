@@ -1,0 +1,36 @@
+// Package suggest finds the valid name that someone most likely meant.
+package suggest
+
+import (
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns the valid name most like the given one, or "" if there is none.
+// A name that holds the given one, or is held by it, counts as closer than its
+// length alone would make it.
+func Nearest(given string, valid []string) string {
+	best, bestScore := "", 0.0
+	for _, name := range valid {
+		a, b := fold(given), fold(name)
+		score := float64(Distance(given, name)) / float64(max(len(a), len(b), 1))
+		if len(a) > 2 && len(b) > 2 && (strings.Contains(a, b) || strings.Contains(b, a)) {
+			score /= 2
+		}
+		if best == "" || score < bestScore {
+			best, bestScore = name, score
+		}
+	}
+	return best
+}
+
+// Distance counts the edits between two names, apart from letter case and separators.
+func Distance(a, b string) int { return levenshtein.ComputeDistance(fold(a), fold(b)) }
+
+var separators = strings.NewReplacer("-", "", "_", "", ".", "", " ", "")
+
+func fold(name string) string {
+	const longest = 100 // bounds the work on input that is no name at all
+	return separators.Replace(strings.ToLower(name[:min(len(name), longest)]))
+}

@@ -1,0 +1,256 @@
+package config
+
+import "time"
+
+func sourceSettings() []setting {
+	return []setting{
+		{
+			name: "brokers", argument: "HOST:PORT", computed: required, parser: list(addBroker),
+			help: "Brokers to start from. The port defaults to 9092.",
+		},
+		{
+			name: "group", argument: "NAME", computed: required,
+			parser: scalar(parseGroup, func(d *draft) *string { return &d.Group }),
+			help:   "The consumer group.",
+		},
+		{
+			name: "topic", argument: "NAME", computed: required, parser: list(addTopic),
+			help: "A topic to read. A leading ^ makes it a pattern.",
+		},
+		{
+			name: "partitions", argument: "LIST", parser: list(addPartitions),
+			help: "Read these partitions of every topic, such as 0,2,4-7, without joining the group.",
+		},
+	}
+}
+
+func kafkaSettings() []setting {
+	return []setting{
+		{
+			name: "kafka-property", shorthand: "X", argument: "KEY=VALUE", parser: pairs(addProperty),
+			help: "A librdkafka property. It beats the same one in --kafka-config.",
+		},
+	}
+}
+
+func positionSettings() []setting {
+	return []setting{
+		{
+			name: "start", argument: "WHERE", initial: "none",
+			parser: scalar(ParseStart, func(d *draft) *Start { return &d.Start }).completing("none", "earliest", "latest"),
+			help:   "Where a group with no history begins: none, earliest, latest, an RFC 3339 time, or an age such as 24h, 7d or PT24H.",
+		},
+		{
+			name: "recover", argument: "CAUSE=ACTION", computed: "auto",
+			parser: pairs(addRecovery).completing(recoveryPrefixes()...),
+			help:   "What to do about one cause of a lost position: auto, fail, or a --start value.",
+		},
+		{
+			name: "on-fatal", initial: "exit",
+			parser: choice(func(d *draft, c string) { d.HoldOnFatal = c == "hold" }, "exit", "hold"),
+			help:   "When a partition cannot go on, end the process, or park it and wait for a reset or a repair.",
+		},
+		{
+			name: "checkpoint-topic", argument: "NAME", computed: "<group>.checkpoints",
+			parser: scalar(parseCheckpointTopic, func(d *draft) *string { return &d.CheckpointTopic }).completing(checkpointsOff),
+			help:   "The compacted topic that keeps the group's place when its offsets expire, or off.",
+		},
+		{
+			name: "commit-interval", argument: "DURATION", initial: "1s",
+			parser: duration(time.Millisecond, func(d *draft) *time.Duration { return &d.CommitInterval }),
+			help:   "How often acknowledged offsets are committed.",
+		},
+	}
+}
+
+func deliverySettings() []setting {
+	return []setting{
+		{
+			name: "ordering", initial: "partition",
+			parser: choice(func(d *draft, c Ordering) { d.Ordering = c }, OrderPartition, OrderKey, OrderNone),
+			help:   "Which records wait for each other.",
+		},
+		{
+			name: "max-in-flight", argument: "N", computed: "10000 records on streams, 64 requests to a webhook",
+			parser: count(1, func(d *draft) *int { return &d.MaxInFlight }),
+			help:   "Work that the app holds at once.",
+		},
+		{
+			name: "max-batch", argument: "N", initial: "500",
+			parser: count(1, func(d *draft) *int { return &d.MaxBatch }),
+			help:   "Records in a batch. The sidecar never waits to fill one.",
+		},
+		{
+			name: "max-open-batches", argument: "N", initial: "1",
+			parser: count(1, func(d *draft) *int { return &d.MaxOpenBatches }),
+			help:   "Unacknowledged batches for each partition, in partition order.",
+		},
+		{
+			name: "rate", argument: "N", initial: "unlimited",
+			parser: scalar(parseRate, func(d *draft) *float64 { return &d.Rate }).numeric(),
+			help:   "Records a second.",
+		},
+		{
+			name: "ack-deadline", argument: "DURATION", initial: "5m",
+			parser: duration(time.Millisecond, func(d *draft) *time.Duration { return &d.AckDeadline }),
+			help:   "How long the app has for a record. It is also the webhook's time-out.",
+		},
+		{
+			name: "drain-timeout", argument: "DURATION", initial: "20s",
+			parser: duration(0, func(d *draft) *time.Duration { return &d.DrainTimeout }),
+			help:   "How long a stop or a rebalance waits for records that are out.",
+		},
+		{
+			name: "leave-after", argument: "DURATION", initial: "1m",
+			parser: duration(time.Millisecond, func(d *draft) *time.Duration { return &d.LeaveAfter }),
+			help:   "How long the app may be unreachable before the sidecar leaves the group.",
+		},
+	}
+}
+
+func failureSettings() []setting {
+	return []setting{
+		{
+			name: "max-attempts", argument: "N", initial: "5",
+			parser: count(1, func(d *draft) *int { return &d.MaxAttempts }),
+			help:   "Attempts before a record is dead-lettered. Without a dead-letter topic, retries never end.",
+		},
+		{
+			name: "backoff-min", argument: "DURATION", initial: "100ms",
+			parser: duration(time.Millisecond, func(d *draft) *time.Duration { return &d.BackoffMin }),
+			help:   "The first wait before a retry. Waits grow exponentially, with jitter.",
+		},
+		{
+			name: "backoff-max", argument: "DURATION", initial: "30s",
+			parser: duration(time.Millisecond, func(d *draft) *time.Duration { return &d.BackoffMax }),
+			help:   "The longest wait before a retry.",
+		},
+		{
+			name: "dead-letter-topic", argument: "NAME",
+			parser: scalar(optional(parseTopicName), func(d *draft) *string { return &d.DeadLetterTopic }),
+			help:   "Where records go that were rejected or ran out of attempts. It must exist.",
+		},
+		{
+			name: "max-consecutive-dead-letters", argument: "N", initial: "10",
+			parser: count(0, func(d *draft) *int { return &d.MaxConsecutiveDeadLetters }),
+			help:   "Dead letters with no success between them, after which the app and not the data is presumed broken. 0 switches this off.",
+		},
+	}
+}
+
+func webhookSettings() []setting {
+	return []setting{
+		{
+			name: "webhook", argument: "URL",
+			parser: scalar(optional(parseWebhookURL), func(d *draft) *string { return &d.hook.URL }),
+			help:   "Post records here instead of streaming them. {topic} in it is replaced.",
+		},
+		{
+			name: "webhook-format", initial: "binary",
+			parser: choice(func(d *draft, c WebhookFormat) { d.hook.Format = c }, FormatBinary, FormatStructured, FormatBatch),
+			help:   "The CloudEvents mode.",
+		},
+		{
+			name: "content-type", argument: "TYPE", initial: "auto",
+			parser: scalar(parseContentType, func(d *draft) *string { return &d.hook.ContentType }),
+			help:   "For a record that names none. With auto it is application/json for JSON, else application/octet-stream.",
+		},
+		{
+			name: ackStatuses, argument: "LIST", initial: "200,201,204",
+			parser: statuses(func(d *draft) *[]int { return &d.hook.AckStatuses }),
+			help:   "Statuses that acknowledge a record. If it is empty, only the Ack call does.",
+		},
+		{
+			name: rejectStatuses, argument: "LIST", initial: "400,413,415,422,431",
+			parser: statuses(func(d *draft) *[]int { return &d.hook.RejectStatuses }),
+			help:   "Statuses that dead-letter a record without further attempts.",
+		},
+		{
+			name: unavailableStatuses, argument: "LIST", initial: "3xx,401,403,404,405,410,429,502,503",
+			parser: statuses(func(d *draft) *[]int { return &d.hook.UnavailableStatuses }),
+			help:   "Statuses that mean the app is unavailable, and spend no attempt.",
+		},
+		{
+			name: "webhook-notices", argument: "URL",
+			parser: scalar(optional(parseURL), func(d *draft) *string { return &d.hook.NoticesURL }),
+			help:   "Post assignments, revokes and recoveries here.",
+		},
+		{
+			name: "webhook-socket", argument: "PATH",
+			parser: scalar(parseSocket, func(d *draft) *string { return &d.hook.Socket }),
+			help:   "Reach the webhook through this Unix socket, whatever host its URL names.",
+		},
+		{
+			name: "webhook-ca-file", argument: "FILE",
+			parser: file(func(d *draft) *string { return &d.hook.CAFile }),
+			help:   "PEM certificates to check an HTTPS webhook against.",
+		},
+		{
+			name: "webhook-header-file", argument: "NAME=FILE", parser: pairs(addHeaderFile),
+			help: "Send this header with the value that the file holds.",
+		},
+		{
+			name: "webhook-signing-secret-file", argument: "FILE",
+			parser: file(func(d *draft) *string { return &d.hook.SigningSecretFile }),
+			help:   "Standard Webhooks secrets to sign requests with, one a line.",
+		},
+	}
+}
+
+func processSettings() []setting {
+	return []setting{
+		{
+			name: "memory", argument: "SIZE", initial: "64MiB",
+			parser: scalar(parseSize, func(d *draft) *int64 { return &d.process.Memory }).numeric(),
+			help:   "The budget for records that are buffered or out, librdkafka's queues included. At least 4MiB for each subscription.",
+		},
+		{
+			name: "grpc-listen", argument: "ADDRESS", initial: "127.0.0.1:7070",
+			parser: scalar(parseListener, func(d *draft) *string { return &d.process.GRPCListen }),
+			help:   "The gRPC API, on HOST:PORT or unix:PATH.",
+		},
+		{
+			name: "http-listen", argument: "ADDRESS", initial: "127.0.0.1:7071",
+			parser: scalar(parseListener, func(d *draft) *string { return &d.process.HTTPListen }),
+			help:   "The HTTP API, on HOST:PORT or unix:PATH.",
+		},
+		{
+			name: "health-listen", argument: "ADDRESS", initial: "127.0.0.1:7072",
+			parser: scalar(parseListener, func(d *draft) *string { return &d.process.HealthListen }),
+			help:   "Probes and metrics, all read-only, on HOST:PORT or unix:PATH.",
+		},
+		{
+			name: "api-token-file", argument: "FILE",
+			parser: file(func(d *draft) *string { return &d.process.API.TokenFile }),
+			help:   "The bearer token that API calls must carry.",
+		},
+		{
+			name: "api-cert-file", argument: "FILE",
+			parser: file(func(d *draft) *string { return &d.process.API.CertFile }),
+			help:   "A PEM certificate to serve the API over TLS with.",
+		},
+		{
+			name: "api-key-file", argument: "FILE",
+			parser: file(func(d *draft) *string { return &d.process.API.KeyFile }),
+			help:   "The PEM key of --api-cert-file.",
+		},
+		{
+			name: "api-client-ca-file", argument: "FILE",
+			parser: file(func(d *draft) *string { return &d.process.API.ClientCAFile }),
+			help:   "PEM certificates that must have signed an API caller's own (mTLS).",
+		},
+		{
+			name: "log-format", initial: "auto",
+			parser: choice(func(d *draft, c string) { d.process.LogFormat = c }, "auto", "json", "text"),
+			help:   "With auto it is text on a terminal, else JSON.",
+		},
+		{
+			name: "log-level", initial: "info", parser: choice(setLogLevel, "debug", "info", "warn", "error"),
+			help: "The least important lines to log.",
+		},
+		{
+			name: "pprof", initial: "false", parser: toggle(func(d *draft) *bool { return &d.process.Pprof }),
+			help: "Serve Go's profiles under /debug/pprof/.",
+		},
+	}
+}

@@ -1,0 +1,90 @@
+package config
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	longestTopic     = 249
+	highestPartition = 99_999
+	checkpointsOff   = "off"
+	checkpointSuffix = ".checkpoints"
+)
+
+var illegalInTopic = regexp.MustCompile(`[^a-zA-Z0-9._-]`)
+
+func parseGroup(text string) (string, error) {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return "", fmt.Errorf("%q holds a control character or is not UTF-8", text)
+	}
+	return text, nil
+}
+
+func isTopicName(text string) bool {
+	return text != "" && text != "." && text != ".." && len(text) <= longestTopic && !illegalInTopic.MatchString(text)
+}
+
+func parseTopicName(text string) (string, error) {
+	if !isTopicName(text) {
+		return "", fmt.Errorf("%q is not a topic name, which has up to %d letters, digits, dots, dashes and underscores", text, longestTopic)
+	}
+	return text, nil
+}
+
+func addTopic(d *draft, v value) error {
+	if strings.HasPrefix(v.text, "^") {
+		if _, err := regexp.Compile(v.text); err != nil {
+			return fmt.Errorf("the pattern cannot be read: %w", err)
+		}
+	} else if _, err := parseTopicName(v.text); err != nil {
+		return fmt.Errorf("%w; a pattern starts with ^, as in ^orders.*", err)
+	}
+	if !slices.Contains(d.Topics, v.text) {
+		d.Topics = append(d.Topics, v.text)
+	}
+	return nil
+}
+
+func addPartitions(d *draft, v value) error {
+	numbers, ok := parseRange(v.text, 0, highestPartition)
+	if !ok {
+		return fmt.Errorf("%q is neither a partition from 0 to %d nor a range such as 4-7", v.text, highestPartition)
+	}
+	for _, n := range numbers {
+		d.Partitions = append(d.Partitions, int32(n)) //nolint:gosec // at most highestPartition
+	}
+	slices.Sort(d.Partitions)
+	d.Partitions = slices.Compact(d.Partitions)
+	return nil
+}
+
+func parseCheckpointTopic(text string) (string, error) {
+	switch strings.ToLower(text) {
+	case checkpointsOff:
+		return checkpointsOff, nil
+	case "false", "no", "none", "disabled", "true", "yes", "on":
+		// Taken as a name, this would put many groups' checkpoints in one topic.
+		return "", errors.New(`write "off" to switch checkpoints off, or leave the setting out for the default topic`)
+	}
+	return optional(parseTopicName)(text)
+}
+
+// defaultCheckpointTopic names a topic that outlives every release, so its
+// results must never change. The hashed form has another ending than the plain
+// one, so no group's name can imitate it.
+func defaultCheckpointTopic(group string) string {
+	if name := group + checkpointSuffix; isTopicName(name) {
+		return name
+	}
+	sum := sha256.Sum256([]byte(group))
+	ending := fmt.Sprintf("%s-%x", checkpointSuffix, sum[:8])
+	readable := illegalInTopic.ReplaceAllString(group, "-")
+	return readable[:min(len(readable), longestTopic-len(ending))] + ending
+}
