@@ -1,0 +1,179 @@
+// Package admin shows and steers the subscriptions: AdminService and the probes.
+package admin
+
+import (
+	"context"
+	"math"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+const (
+	defaultSubscription = "default"
+	maxReasonBytes      = 1024
+)
+
+// Subscription is one running subscription. Its errors are gRPC statuses.
+type Subscription interface {
+	Name() string
+	// Status answers from memory.
+	Status() *pb.SubscriptionStatus
+	SetPaused(ctx context.Context, paused bool) error
+	// Drain returns when the subscription has left its group.
+	Drain(ctx context.Context) error
+	Rejoin()
+	Skip(ctx context.Context, p record.Partition, offsets record.Range, reason string) (*pb.Recovery, error)
+	Redrive(ctx context.Context, fromStart bool, progress func(*pb.RedriveResponse) error) error
+	// Alive is false only when the subscription's own loop is wedged.
+	Alive() bool
+}
+
+// Service implements AdminService.
+type Service struct {
+	pb.UnimplementedAdminServiceServer
+	subs []Subscription
+}
+
+// NewService takes the subscriptions in the order of the settings.
+func NewService(subs []Subscription) *Service { return &Service{subs: subs} }
+
+// Status reports on one subscription or all.
+func (s *Service) Status(_ context.Context, req *pb.StatusRequest) (*pb.StatusResponse, error) {
+	subs, err := s.namedOrAll(req.GetSubscription())
+	if err != nil {
+		return nil, err
+	}
+	reply := &pb.StatusResponse{}
+	for _, sub := range subs {
+		reply.Subscriptions = append(reply.Subscriptions, sub.Status())
+	}
+	return reply, nil
+}
+
+// Pause stores the order to pause.
+func (s *Service) Pause(ctx context.Context, req *pb.PauseRequest) (*pb.PauseResponse, error) {
+	return &pb.PauseResponse{}, s.each(req.GetSubscription(), func(sub Subscription) error { return sub.SetPaused(ctx, true) })
+}
+
+// Resume stores the order to resume.
+func (s *Service) Resume(ctx context.Context, req *pb.ResumeRequest) (*pb.ResumeResponse, error) {
+	return &pb.ResumeResponse{}, s.each(req.GetSubscription(), func(sub Subscription) error { return sub.SetPaused(ctx, false) })
+}
+
+// Drain returns when the subscriptions have drained.
+func (s *Service) Drain(ctx context.Context, req *pb.DrainRequest) (*pb.DrainResponse, error) {
+	return &pb.DrainResponse{}, s.each(req.GetSubscription(), func(sub Subscription) error { return sub.Drain(ctx) })
+}
+
+// Rejoin undoes Drain.
+func (s *Service) Rejoin(_ context.Context, req *pb.RejoinRequest) (*pb.RejoinResponse, error) {
+	return &pb.RejoinResponse{}, s.each(req.GetSubscription(), func(sub Subscription) error {
+		sub.Rejoin()
+		return nil
+	})
+}
+
+// Skip gives up on a record or a range.
+func (s *Service) Skip(ctx context.Context, req *pb.SkipRequest) (*pb.SkipResponse, error) {
+	offsets, err := skipRange(req)
+	if err != nil {
+		return nil, err
+	}
+	sub, err := s.namedOrDefault(req.GetSubscription())
+	if err != nil {
+		return nil, err
+	}
+	reason := req.GetReason()
+	if len(reason) > maxReasonBytes {
+		reason = strings.Clone(strings.ToValidUTF8(reason[:maxReasonBytes], ""))
+	}
+	recovery, err := sub.Skip(ctx, record.Partition{Topic: req.GetTopic(), Number: req.GetPartition()}, offsets, reason)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.SkipResponse{Recovery: recovery}, nil
+}
+
+func skipRange(req *pb.SkipRequest) (record.Range, error) {
+	first, last := req.GetOffset(), req.GetOffset()
+	if req.LastOffset != nil {
+		last = req.GetLastOffset()
+	}
+	var err error
+	switch {
+	case req.GetTopic() == "":
+		err = status.Error(codes.InvalidArgument, "topic is required")
+	case req.GetPartition() < 0:
+		err = status.Errorf(codes.InvalidArgument, "partition is %d; partitions count from 0", req.GetPartition())
+	case req.Offset == nil:
+		err = status.Error(codes.InvalidArgument, "offset is required; the status shows that of a blocked record")
+	case first < 0:
+		err = status.Errorf(codes.InvalidArgument, "offset is %d; offsets count from 0", first)
+	case last < first:
+		err = status.Errorf(codes.InvalidArgument, "last_offset %d is below offset %d", last, first)
+	case last == math.MaxInt64:
+		err = status.Errorf(codes.OutOfRange, "offset %d is past the end of the log", last)
+	}
+	return record.Range{From: first, To: last + 1}, err
+}
+
+// Redrive streams a redrive's progress.
+func (s *Service) Redrive(req *pb.RedriveRequest, out grpc.ServerStreamingServer[pb.RedriveResponse]) error {
+	sub, err := s.namedOrDefault(req.GetSubscription())
+	if err != nil {
+		return err
+	}
+	return sub.Redrive(out.Context(), req.GetFromStart(), out.Send)
+}
+
+// each acts on the subscriptions side by side. One that fails stops no other.
+func (s *Service) each(name string, act func(Subscription) error) error {
+	subs, err := s.namedOrAll(name)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	for _, sub := range subs {
+		group.Go(func() error {
+			err := act(sub)
+			if err == nil || len(subs) == 1 {
+				return err
+			}
+			cause := status.Convert(err)
+			return status.Errorf(cause.Code(), "subscription %s: %s", sub.Name(), cause.Message())
+		})
+	}
+	return group.Wait()
+}
+
+func (s *Service) namedOrAll(name string) ([]Subscription, error) {
+	if name == "" {
+		return s.subs, nil
+	}
+	sub, err := s.namedOrDefault(name)
+	return []Subscription{sub}, err
+}
+
+func (s *Service) namedOrDefault(name string) (Subscription, error) {
+	if name == "" && len(s.subs) == 1 {
+		return s.subs[0], nil
+	}
+	if name == "" {
+		name = defaultSubscription
+	}
+	names := make([]string, len(s.subs))
+	for i, sub := range s.subs {
+		if sub.Name() == name {
+			return sub, nil
+		}
+		names[i] = sub.Name()
+	}
+	return nil, status.Errorf(codes.NotFound, "no subscription is named %.100q; name one of: %s", name, strings.Join(names, ", "))
+}

@@ -1,0 +1,114 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+)
+
+const (
+	// maxRequestBytes leaves room for the ack ids of 100,000 records.
+	maxRequestBytes = 8 << 20
+	// Past this size gRPC itself turns a request away, unread.
+	maxReadBytes = 2 * maxRequestBytes
+	// Fixed windows spare the pings by which gRPC would otherwise size them.
+	windowBytes      = 1 << 20
+	writeBufferBytes = 256 << 10
+)
+
+// newGRPC serves the two services with the options that every server shares.
+func newGRPC(h Handlers, options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append(options,
+		grpc.ForceServerCodecV2(newCodec()),
+		grpc.MaxRecvMsgSize(maxReadBytes),
+		grpc.ChainUnaryInterceptor(refuseOversized),
+		grpc.StaticStreamWindowSize(windowBytes),
+		grpc.StaticConnWindowSize(windowBytes),
+		grpc.WriteBufferSize(writeBufferBytes),
+	)...)
+	pb.RegisterConsumerServiceServer(server, h.Consumer)
+	pb.RegisterAdminServiceServer(server, h.Admin)
+	return server
+}
+
+func newPublicGRPC(h Handlers, healthService *health.Server, door *door) *grpc.Server {
+	options := []grpc.ServerOption{
+		// The time-out is long because a single-threaded app answers no ping while it works.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 90 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
+		// Stop waits for handshakes, so a silent connection must not take long.
+		grpc.ConnectionTimeout(10 * time.Second),
+	}
+	if door.certificates != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(door.tlsConfig("h2"))))
+	}
+	if door.guarded() {
+		options = append(options, grpc.UnaryInterceptor(door.guardCall), grpc.StreamInterceptor(door.guardStream))
+	}
+	server := newGRPC(h, options...)
+	healthpb.RegisterHealthServer(server, healthService)
+	reflection.Register(server)
+	return server
+}
+
+func newHealth() *health.Server {
+	service := health.NewServer()
+	service.SetServingStatus(pb.ConsumerService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
+	service.SetServingStatus(pb.AdminService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
+	return service
+}
+
+func refuseOversized(ctx context.Context, req any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	if message, ok := req.(proto.Message); ok && proto.Size(message) > maxRequestBytes {
+		return nil, errOversized
+	}
+	return next(ctx, req)
+}
+
+var errOversized = status.Errorf(codes.InvalidArgument, "the request is larger than %d MiB; split it", maxRequestBytes>>20)
+
+func (d *door) guardCall(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	if err := d.admitGRPC(ctx, info.FullMethod); err != nil {
+		return nil, err
+	}
+	return next(ctx, req)
+}
+
+func (d *door) guardStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+	if err := d.admitGRPC(stream.Context(), info.FullMethod); err != nil {
+		return err
+	}
+	return next(service, stream)
+}
+
+func (d *door) admitGRPC(ctx context.Context, method string) error {
+	if strings.HasPrefix(method, "/grpc.health.v1.Health/") {
+		return nil
+	}
+	var connection *tls.ConnectionState
+	if caller, ok := peer.FromContext(ctx); ok {
+		if info, ok := caller.AuthInfo.(credentials.TLSInfo); ok {
+			connection = &info.State
+		}
+	}
+	var authorization string
+	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
+		authorization = values[0]
+	}
+	return d.admit(authorization, connection)
+}

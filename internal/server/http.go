@@ -1,0 +1,93 @@
+package server
+
+import (
+	"encoding/json"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"net/netip"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// newHTTPServer sets no limit on a whole call: streams and /drained last.
+func newHTTPServer(handler http.Handler, log *slog.Logger) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       5 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		// It reports only clients' faults, such as a failed handshake.
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+}
+
+func opsHandler(h Handlers) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", h.Metrics)
+	mux.Handle("/", h.Probes)
+	return mux
+}
+
+func apiHandler(gateway http.Handler, door *door, withPprof bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", door.guardHTTP(gateway))
+	if withPprof {
+		mux.Handle("/debug/pprof/", door.guardHTTP(localOnly(pprofHandler())))
+	}
+	return mux
+}
+
+func (d *door) guardHTTP(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		if err := refuseWebPages(r, d.tokens != nil || d.certificates != nil); err != nil {
+			refuse(w, http.StatusForbidden, err)
+			return
+		}
+		if err := d.admit(r.Header.Get("Authorization"), r.TLS); err != nil {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(w, http.StatusUnauthorized, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func pprofHandler() http.Handler {
+	mux := http.NewServeMux()
+	// Cmdline is left out, since -X flags may hold secrets.
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return mux
+}
+
+func localOnly(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		caller, _ := netip.ParseAddrPort(r.RemoteAddr)
+		if !caller.Addr().IsLoopback() && !onSocket(r) {
+			refuse(w, http.StatusForbidden, status.Error(codes.PermissionDenied, "profiles are served on loopback only"))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func onSocket(r *http.Request) bool {
+	_, ok := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr)
+	return ok
+}
+
+// refuse answers in the form of grpc-gateway's own errors.
+func refuse(w http.ResponseWriter, httpStatus int, err error) {
+	cause := status.Convert(err)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(httpStatus)
+	_ = json.NewEncoder(w).Encode(map[string]any{"code": int(cause.Code()), "message": cause.Message(), "details": []any{}})
+}

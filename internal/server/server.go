@@ -1,0 +1,119 @@
+// Package server owns the three listeners and decides who may use them.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
+)
+
+const stopTimeout = 2 * time.Second
+
+// Handlers are what the listeners serve.
+type Handlers struct {
+	Consumer pb.ConsumerServiceServer
+	Admin    pb.AdminServiceServer
+	Probes   http.Handler
+	Metrics  http.Handler
+}
+
+// Addresses are the listeners as bound: host:port or unix:PATH.
+type Addresses struct{ GRPC, HTTP, Health string }
+
+// Server is the gRPC, HTTP and health listeners of one process.
+type Server struct {
+	addresses Addresses
+	failed    chan error
+	serving   sync.WaitGroup
+
+	health   *health.Server
+	grpc     *grpc.Server
+	gateway  *gateway
+	api, ops *http.Server
+}
+
+// Listen binds the listeners and serves at once.
+func Listen(cfg *config.Config, h Handlers, log *slog.Logger) (*Server, error) {
+	door, err := newDoor(cfg.API, log)
+	if err != nil {
+		return nil, exit.Usage(err)
+	}
+	bound, err := bindAll(cfg)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{addresses: bound.addresses(), failed: make(chan error, 1), health: newHealth()}
+	if s.gateway, err = newGateway(h); err != nil {
+		bound.close()
+		return nil, err
+	}
+	s.grpc = newPublicGRPC(h, s.health, door)
+	s.api = newHTTPServer(apiHandler(s.gateway, door, cfg.Pprof), log)
+	s.ops = newHTTPServer(opsHandler(h), log)
+	if door.certificates != nil {
+		bound.http = tls.NewListener(bound.http, door.tlsConfig("http/1.1"))
+	}
+
+	s.serve("gRPC", s.grpc.Serve, bound.grpc)
+	s.serve("gateway's", s.gateway.grpc.Serve, s.gateway.pipe)
+	s.serve("HTTP", s.api.Serve, bound.http)
+	s.serve("health", s.ops.Serve, bound.health)
+	return s, nil
+}
+
+func (s *Server) serve(name string, serve func(net.Listener) error, listener net.Listener) {
+	s.serving.Go(func() {
+		err := serve(listener)
+		if err == nil || errors.Is(err, http.ErrServerClosed) || errors.Is(err, grpc.ErrServerStopped) {
+			return
+		}
+		select {
+		case s.failed <- fmt.Errorf("the %s listener failed: %w", name, err):
+		default:
+		}
+	})
+}
+
+// Addresses returns the real addresses, also where the settings gave port 0.
+func (s *Server) Addresses() Addresses { return s.addresses }
+
+// Failed yields an error when a listener stops by itself.
+func (s *Server) Failed() <-chan error { return s.failed }
+
+// Stop lets the calls under way finish, and cuts them after two seconds.
+func (s *Server) Stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	s.health.Shutdown()
+	var stopping sync.WaitGroup
+	stopping.Go(func() { stopGRPC(ctx, s.grpc) })
+	stopping.Go(func() { stopHTTP(ctx, s.ops) })
+	stopHTTP(ctx, s.api)
+	s.gateway.close()
+	stopping.Wait()
+	s.serving.Wait()
+}
+
+func stopGRPC(ctx context.Context, server *grpc.Server) {
+	defer context.AfterFunc(ctx, server.Stop)()
+	server.GracefulStop()
+}
+
+func stopHTTP(ctx context.Context, server *http.Server) {
+	if server.Shutdown(ctx) != nil {
+		_ = server.Close()
+	}
+}

@@ -1,0 +1,136 @@
+// Package stream serves ConsumerService. It checks requests and moves messages;
+// retries and commits are the dispatcher's.
+package stream
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
+)
+
+const (
+	defaultSubscription = "default"
+	defaultMessageBytes = 4 << 20
+	minMessageBytes     = 1024
+)
+
+// Source is one subscription. Its Source is nil when it delivers by webhook.
+type Source struct {
+	Name   string
+	Source delivery.Source
+}
+
+// Service implements ConsumerService.
+type Service struct {
+	pb.UnimplementedConsumerServiceServer
+	sources []Source
+	settler delivery.Settler
+}
+
+// NewService serves the sources' records and hands verdicts to the settler.
+func NewService(sources []Source, settler delivery.Settler) *Service {
+	return &Service{sources: sources, settler: settler}
+}
+
+// Receive sends one session's messages until either side ends it.
+func (s *Service) Receive(req *pb.ReceiveRequest, out grpc.ServerStreamingServer[pb.ReceiveResponse]) error {
+	options, err := sessionOptions(req)
+	if err != nil {
+		return err
+	}
+	source, err := s.find(req.GetSubscription())
+	if err != nil {
+		return err
+	}
+	if source.Source == nil {
+		return status.Errorf(codes.FailedPrecondition,
+			"subscription %q delivers by webhook; leave --webhook unset to receive on a stream", source.Name)
+	}
+	session := source.Source.Open(options)
+	defer session.Close()
+
+	var batches batchBuilder
+	for {
+		message, err := session.Next(out.Context())
+		if err != nil {
+			return statusOf(err)
+		}
+		if message.Batch == nil {
+			err = out.Send(message.Notice)
+		} else {
+			err = out.Send(batches.build(message.Batch))
+			batches.release()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Service) find(name string) (Source, error) {
+	if name == "" && len(s.sources) == 1 {
+		return s.sources[0], nil
+	}
+	if name == "" {
+		name = defaultSubscription
+	}
+	names := make([]string, len(s.sources))
+	for i, source := range s.sources {
+		if source.Name == name {
+			return source, nil
+		}
+		names[i] = source.Name
+	}
+	return Source{}, status.Errorf(codes.NotFound, "no subscription is named %.100q; name one of: %s", name, strings.Join(names, ", "))
+}
+
+func sessionOptions(req *pb.ReceiveRequest) (delivery.Options, error) {
+	options := delivery.Options{
+		MaxInFlight:      int(req.GetMaxInFlight()),
+		MaxInFlightBytes: req.GetMaxInFlightBytes(),
+		MaxBatch:         int(req.GetMaxBatch()),
+		MaxMessageBytes:  int(req.GetMaxMessageBytes()),
+		Notices:          true,
+		Confirm:          req.GetConfirmAssignments(),
+	}
+	if options.MaxMessageBytes == 0 {
+		options.MaxMessageBytes = defaultMessageBytes
+	}
+	const negative = "%s is %d; give a positive number, or 0 for the default"
+	switch {
+	case options.MaxInFlight < 0:
+		return options, invalid(negative, "max_in_flight", options.MaxInFlight)
+	case options.MaxInFlightBytes < 0:
+		return options, invalid(negative, "max_in_flight_bytes", options.MaxInFlightBytes)
+	case options.MaxBatch < 0:
+		return options, invalid(negative, "max_batch", options.MaxBatch)
+	case options.MaxMessageBytes < minMessageBytes:
+		return options, invalid("max_message_bytes is %d; give at least %d, or 0 for the default", options.MaxMessageBytes, minMessageBytes)
+	}
+	return options, nil
+}
+
+func invalid(format string, args ...any) error {
+	return status.Errorf(codes.InvalidArgument, format, args...)
+}
+
+func statusOf(err error) error {
+	switch {
+	case errors.Is(err, delivery.ErrClosed):
+		return status.Error(codes.Unavailable, "the sidecar is stopping; reconnect after a short wait")
+	case errors.Is(err, delivery.ErrMalformedAckID):
+		return status.Error(codes.InvalidArgument, err.Error())
+	case errors.Is(err, delivery.ErrNoDeadLetterTopic):
+		return status.Error(codes.FailedPrecondition, err.Error())
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return status.FromContextError(err).Err()
+	}
+	return err
+}

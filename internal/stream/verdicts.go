@@ -1,0 +1,88 @@
+package stream
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
+)
+
+const (
+	maxDuration    = 24 * time.Hour
+	maxReasonBytes = 1024
+)
+
+// Ack finishes records or confirms notices.
+func (s *Service) Ack(ctx context.Context, req *pb.AckRequest) (*pb.AckResponse, error) {
+	refused, err := s.settle(ctx, req.GetAckIds(), delivery.Verdict{Verb: delivery.Ack, WaitForCommit: req.GetWaitForCommit()})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.AckResponse{NotAccepted: refused}, nil
+}
+
+// Nack asks for records to come again.
+func (s *Service) Nack(ctx context.Context, req *pb.NackRequest) (*pb.NackResponse, error) {
+	delay, ok := durationFrom(0, req.GetDelay())
+	if !ok {
+		return nil, invalid("delay must be from 0 to 24 hours; leave it unset for the usual back-off")
+	}
+	refused, err := s.settle(ctx, req.GetAckIds(), delivery.Verdict{
+		Verb: delivery.Nack, Duration: delay, Reason: cut(req.GetReason(), maxReasonBytes), Unavailable: req.GetUnavailable(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.NackResponse{NotAccepted: refused}, nil
+}
+
+// Reject dead-letters records.
+func (s *Service) Reject(ctx context.Context, req *pb.RejectRequest) (*pb.RejectResponse, error) {
+	refused, err := s.settle(ctx, req.GetAckIds(), delivery.Verdict{Verb: delivery.Reject, Reason: cut(req.GetReason(), maxReasonBytes)})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.RejectResponse{NotAccepted: refused}, nil
+}
+
+// Extend moves deadlines.
+func (s *Service) Extend(ctx context.Context, req *pb.ExtendRequest) (*pb.ExtendResponse, error) {
+	deadline, ok := durationFrom(time.Nanosecond, req.GetDeadline())
+	if !ok {
+		return nil, invalid("deadline must be more than 0 and at most 24 hours; leave it unset for --ack-deadline")
+	}
+	refused, err := s.settle(ctx, req.GetAckIds(), delivery.Verdict{Verb: delivery.Extend, Duration: deadline})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.ExtendResponse{NotAccepted: refused}, nil
+}
+
+func (s *Service) settle(ctx context.Context, ackIDs []string, v delivery.Verdict) ([]*pb.NotAccepted, error) {
+	if len(ackIDs) == 0 {
+		return nil, invalid("ack_ids is empty; give the ack id of at least one record or batch")
+	}
+	refused, err := s.settler.Settle(ctx, ackIDs, v)
+	return refused, statusOf(err)
+}
+
+// durationFrom returns nil for an unset duration, and false for one out of range.
+func durationFrom(least time.Duration, given *durationpb.Duration) (*time.Duration, bool) {
+	if given == nil {
+		return nil, true
+	}
+	d := given.AsDuration()
+	return &d, given.IsValid() && least <= d && d <= maxDuration
+}
+
+// cut shortens text to whole characters. It copies, so that the long text can be freed.
+func cut(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.Clone(strings.ToValidUTF8(text[:size], ""))
+}

@@ -1,0 +1,180 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+)
+
+// statusMetrics are read off the status, so delivery pays nothing for them and
+// a revoked partition's series go away by themselves.
+type statusMetrics struct {
+	consumed, outcomes, deadLetters, commits, commitFailures metric.Int64Observable
+	rebalances, recoveries, offsetsLost                      metric.Int64Observable
+	state, problems, protected                               metric.Int64Observable
+
+	partitionState, logStart, logEnd, committed, lag metric.Int64Observable
+	inFlight, waiting, buffered                      metric.Int64Observable
+	lagTime, oldestOpen, checkpointAge               metric.Float64Observable
+}
+
+func newStatusMetrics(in *instruments) *statusMetrics {
+	return &statusMetrics{
+		consumed:       in.counter("messaging.client.consumed.messages", "{message}", "Records handed to the app, repeats included."),
+		outcomes:       in.counter("sidecar.records", "{record}", "Deliveries of records by outcome."),
+		deadLetters:    in.counter("sidecar.dead_letters", "{record}", "Records written to the dead-letter topic."),
+		commits:        in.counter("sidecar.commits", "{commit}", "Commits that Kafka stored."),
+		commitFailures: in.counter("sidecar.commit_failures", "{commit}", "Commits that failed."),
+		rebalances:     in.counter("sidecar.rebalances", "{rebalance}", "Times that the group assigned or revoked partitions here."),
+		recoveries:     in.counter("sidecar.recoveries", "{recovery}", "Moves of a position other than by an ack, by cause."),
+		offsetsLost:    in.counter("sidecar.offsets_lost", "{offset}", "Offsets known to be passed without delivery, by cause."),
+
+		state:     in.gauge("sidecar.subscription.state", "", "1 for the subscription's state, 0 for the others."),
+		problems:  in.gauge("sidecar.subscription.problems", "{problem}", "Problems that the status lists."),
+		protected: in.gauge("sidecar.checkpoints.protected", "", "Whether checkpoints guard the group. Absent when they are off."),
+
+		partitionState: in.gauge("sidecar.partition.state", "", "1, with the partition's state as a label."),
+		logStart:       in.gauge("sidecar.partition.log_start_offset", "{offset}", "The log's first offset."),
+		logEnd:         in.gauge("sidecar.partition.log_end_offset", "{offset}", "The offset after the log's last readable record."),
+		committed:      in.gauge("sidecar.partition.committed_offset", "{offset}", "The offset that Kafka has stored."),
+		lag:            in.gauge("sidecar.partition.lag", "{offset}", "Offsets from the commit to the log's end."),
+		inFlight:       in.gauge("sidecar.partition.in_flight", "{record}", "Records with the app."),
+		waiting:        in.gauge("sidecar.partition.waiting", "{record}", "Records in memory that are neither done nor with the app."),
+		buffered:       in.gauge("sidecar.partition.buffered", "By", "Memory that the partition's records take."),
+		lagTime:        in.seconds("sidecar.partition.time_lag", "Age, by its timestamp, of the first record that is not done."),
+		oldestOpen:     in.seconds("sidecar.partition.oldest_open", "Time since the first delivery of the first record that is not done."),
+		checkpointAge:  in.seconds("sidecar.partition.checkpoint_age", "Time since this sidecar wrote the partition's checkpoint."),
+	}
+}
+
+func observeStatus(meter metric.Meter, subs []config.Subscription, status func() []*pb.SubscriptionStatus) error {
+	in := &instruments{meter: meter}
+	m := newStatusMetrics(in)
+	if in.err != nil {
+		return in.err
+	}
+	_, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		statuses := status()
+		for _, sub := range subs {
+			// Without a status the getters give zeros, so counters exist from the start.
+			var current *pb.SubscriptionStatus
+			if i := slices.IndexFunc(statuses, func(s *pb.SubscriptionStatus) bool { return s.GetName() == sub.Name }); i >= 0 {
+				current = statuses[i]
+			}
+			m.observeTotals(o, sub, current.GetTotals())
+			m.observeState(o, sub, current)
+			for _, partition := range current.GetPartitions() {
+				m.observePartition(o, sub, partition)
+			}
+		}
+		return nil
+	}, in.all...)
+	return err
+}
+
+func labels(sub config.Subscription, more ...attribute.KeyValue) metric.MeasurementOption {
+	return metric.WithAttributes(append(more, attribute.String("subscription", sub.Name), attribute.String("group", sub.Group))...)
+}
+
+func (m *statusMetrics) observeTotals(o metric.Observer, sub config.Subscription, totals *pb.Totals) {
+	o.ObserveInt64(m.consumed, totals.GetDelivered(), metric.WithAttributes(messagingAttributes(sub.Group)...))
+	for outcome, count := range map[string]int64{
+		"acked": totals.GetAcked(), "failed": totals.GetFailed(), "expired": totals.GetExpired(), "returned": totals.GetReturned(),
+	} {
+		o.ObserveInt64(m.outcomes, count, labels(sub, attribute.String("outcome", outcome)))
+	}
+	own := labels(sub)
+	o.ObserveInt64(m.deadLetters, totals.GetDeadLettered(), own)
+	o.ObserveInt64(m.commits, totals.GetCommits(), own)
+	o.ObserveInt64(m.commitFailures, totals.GetCommitFailures(), own)
+	o.ObserveInt64(m.rebalances, totals.GetRebalances(), own)
+	for _, cause := range config.Causes() {
+		byCause := labels(sub, attribute.String("cause", string(cause)))
+		o.ObserveInt64(m.recoveries, totals.GetRecoveries()[string(cause)], byCause)
+		o.ObserveInt64(m.offsetsLost, totals.GetOffsetsLost()[string(cause)], byCause)
+	}
+}
+
+func (m *statusMetrics) observeState(o metric.Observer, sub config.Subscription, status *pb.SubscriptionStatus) {
+	if status == nil {
+		return
+	}
+	for number := range pb.SubscriptionStatus_State_name {
+		if state := pb.SubscriptionStatus_State(number); state != pb.SubscriptionStatus_STATE_UNSPECIFIED {
+			o.ObserveInt64(m.state, oneIf(state == status.GetState()), labels(sub, attribute.String("state", StateName(state))))
+		}
+	}
+	o.ObserveInt64(m.problems, int64(len(status.GetProblems())), labels(sub))
+	if sub.CheckpointTopic != "" {
+		o.ObserveInt64(m.protected, oneIf(status.GetCheckpointsProtected()), labels(sub))
+	}
+}
+
+func (m *statusMetrics) observePartition(o metric.Observer, sub config.Subscription, p *pb.PartitionStatus) {
+	topic, number := attribute.String("topic", p.GetTopic()), attribute.String("partition", strconv.Itoa(int(p.GetPartition())))
+	o.ObserveInt64(m.partitionState, 1, labels(sub, topic, number, attribute.String("state", StateName(p.GetState()))))
+	own := labels(sub, topic, number)
+	o.ObserveInt64(m.inFlight, int64(p.GetInFlight()), own)
+	o.ObserveInt64(m.waiting, int64(p.GetWaiting()), own)
+	o.ObserveInt64(m.buffered, p.GetBufferedBytes(), own)
+
+	// What is not known has no series: it must never read as 0.
+	for gauge, value := range map[metric.Int64Observable]*int64{m.logStart: p.LogStart, m.logEnd: p.LogEnd, m.committed: p.Committed, m.lag: p.Lag} {
+		if value != nil {
+			o.ObserveInt64(gauge, *value, own)
+		}
+	}
+	if p.LagSeconds != nil {
+		o.ObserveFloat64(m.lagTime, p.GetLagSeconds(), own)
+	}
+	if p.OldestOpenSeconds != nil {
+		o.ObserveFloat64(m.oldestOpen, p.GetOldestOpenSeconds(), own)
+	}
+	if written := p.GetCheckpointTime(); written != nil {
+		o.ObserveFloat64(m.checkpointAge, time.Since(written.AsTime()).Seconds(), own)
+	}
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// instruments makes observable instruments and gathers them and their errors.
+type instruments struct {
+	meter metric.Meter
+	all   []metric.Observable
+	err   error
+}
+
+func (in *instruments) counter(name, unit, help string) metric.Int64Observable {
+	made, err := in.meter.Int64ObservableCounter(name, metric.WithUnit(unit), metric.WithDescription(help))
+	in.add(made, err)
+	return made
+}
+
+func (in *instruments) gauge(name, unit, help string) metric.Int64Observable {
+	made, err := in.meter.Int64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(help))
+	in.add(made, err)
+	return made
+}
+
+func (in *instruments) seconds(name, help string) metric.Float64Observable {
+	made, err := in.meter.Float64ObservableGauge(name, metric.WithUnit("s"), metric.WithDescription(help))
+	in.add(made, err)
+	return made
+}
+
+func (in *instruments) add(made metric.Observable, err error) {
+	in.all, in.err = append(in.all, made), errors.Join(in.err, err)
+}
