@@ -1,0 +1,141 @@
+package bed
+
+import (
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+
+	"golang.org/x/sync/semaphore"
+)
+
+var (
+	//go:embed pom.xml
+	pom []byte
+	//go:embed log4j2.properties
+	logSettings []byte
+)
+
+// maxPrivateJVMs bounds the nodes of all private clusters together.
+const maxPrivateJVMs = 4
+
+var (
+	privateJVMs = semaphore.NewWeighted(maxPrivateJVMs)
+	// turnHolders holds the tests that have a private cluster.
+	turnHolders sync.Map
+	// oneTool lets one of Kafka's short-lived tools run at a time.
+	oneTool sync.Mutex
+)
+
+// awaitTurn counts a test's first cluster only. Two tests that each waited for
+// a second one could wait for ever.
+func awaitTurn(t testing.TB, brokers int) {
+	if _, holds := turnHolders.LoadOrStore(t, true); holds {
+		return
+	}
+	nodes := int64(1)
+	if brokers > 1 {
+		nodes = min(int64(brokers)+1, maxPrivateJVMs)
+	}
+	Must(t, privateJVMs.Acquire(context.Background(), nodes))
+	t.Cleanup(func() { privateJVMs.Release(nodes) })
+}
+
+// javaArgs are the arguments that every JVM gets.
+var javaArgs = sync.OnceValues(func() ([]string, error) {
+	jars, err := kafkaJars()
+	if err != nil {
+		return nil, err
+	}
+	settings := filepath.Join(scratch, "log4j2.properties")
+	return []string{
+		"-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+		"-Dlog4j2.configurationFile=" + settings, "-cp", filepath.Join(jars, "*"),
+	}, os.WriteFile(settings, logSettings, 0o600)
+})
+
+// kafkaJars returns the directory of Kafka's jars, which Maven fetches once.
+func kafkaJars() (string, error) {
+	if home := os.Getenv("TEST_KAFKA_HOME"); home != "" {
+		libs := filepath.Join(home, "libs")
+		if _, err := os.Stat(libs); err != nil {
+			return "", fmt.Errorf("TEST_KAFKA_HOME must name an unpacked Kafka distribution: %w", err)
+		}
+		return libs, nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	jars := filepath.Join(cache, "kafka-sidecar", fmt.Sprintf("kafka-%.6x", sha256.Sum256(pom)))
+	if _, err := os.Stat(jars); err == nil {
+		return jars, nil
+	}
+	return jars, fetchJars(jars)
+}
+
+// fetchJars renames a finished download into place, so that none is half there.
+func fetchJars(jars string) error {
+	if err := os.MkdirAll(filepath.Dir(jars), 0o755); err != nil {
+		return err
+	}
+	work, err := os.MkdirTemp(filepath.Dir(jars), "download-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(work)
+	if err := os.WriteFile(filepath.Join(work, "pom.xml"), pom, 0o600); err != nil {
+		return err
+	}
+	maven := exec.Command("mvn", "--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory=jars")
+	maven.Dir = work
+	if out, err := maven.CombinedOutput(); err != nil {
+		return fmt.Errorf("fetching Kafka (install Maven, or set TEST_KAFKA_HOME): %w\n%s", err, out)
+	}
+	err = os.Rename(filepath.Join(work, "jars"), jars)
+	if os.IsExist(err) {
+		return nil // Another test run was first.
+	}
+	return err
+}
+
+func startJava(args ...string) (*child, error) {
+	common, err := javaArgs()
+	if err != nil {
+		return nil, err
+	}
+	started, err := startChild(exec.Command("java", slices.Concat(common, args)...))
+	if err != nil {
+		return nil, fmt.Errorf("running Kafka needs Java 17 or later: %w", err)
+	}
+	return started, nil
+}
+
+func runTool(args ...string) (Result, error) {
+	oneTool.Lock()
+	defer oneTool.Unlock()
+	tool, err := startJava(args...)
+	if err != nil {
+		return Result{}, err
+	}
+	if !tool.wait() {
+		tool.kill()
+		return Result{}, fmt.Errorf("%v still ran after %v:\n%s", args, Patience, tool.output())
+	}
+	return Result{Code: tool.cmd.ProcessState.ExitCode(), Stdout: tool.stdout.String(), Stderr: tool.stderr.String()}, nil
+}
+
+// GroupTool runs kafka-consumer-groups against the cluster. Kafka only.
+func (b *Broker) GroupTool(args ...string) Result {
+	b.t.Helper()
+	const class = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"
+	result, err := runTool(append([]string{class, "--bootstrap-server", b.Addr(), "--timeout", "60000"}, args...)...)
+	Must(b.t, err)
+	return result
+}
