@@ -1,0 +1,57 @@
+# One set of flags for every command, so that they share Go's build cache.
+export GOFLAGS := -trimpath $(GOFLAGS)
+
+TOOLS := $(CURDIR)/.cache/tools
+GENERATORS := $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc protoc-gen-grpc-gateway protoc-gen-openapiv2)
+GENERATED := api/gen api/openapi
+# Every Go module that holds code.
+MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path './tools/*' -not -path '*/.*/*' -not -path '*/node_modules/*'))
+
+# Go's test cache does not see the binary that the black-box tests build.
+GO_TEST := go test -count=1 -timeout 20m $(TESTFLAGS)
+
+.PHONY: build test test-kafka bench-memory lint generate check-generated tools clean help
+
+build: ## Build bin/sidecar
+	go build -o bin/sidecar ./cmd/sidecar
+
+test: ## Run all tests on the embedded broker, under the race detector
+	TEST_BROKER=embedded $(GO_TEST) -race ./...
+
+test-kafka: ## Run the black-box tests on Apache Kafka (needs Java 17, and Maven or TEST_KAFKA_HOME)
+	TEST_BROKER=kafka $(GO_TEST) -p 1 ./test/...
+
+bench-memory: ## Measure peak memory under backlogs on Apache Kafka (Linux, 3 GB of disk)
+	TEST_BROKER=kafka go test -timeout 60m -run '^$$' -bench Memory -benchtime 1x $(TESTFLAGS) ./test
+
+lint: $(TOOLS)/golangci-lint $(TOOLS)/buf ## Run go vet, golangci-lint and buf's checks
+	for module in $(MODULES); do \
+		(cd $$module && go vet ./... && $(TOOLS)/golangci-lint run --allow-parallel-runners ./...) || exit 1; \
+	done
+	$(TOOLS)/buf lint
+	$(TOOLS)/buf format --diff --exit-code
+
+generate: $(GENERATORS) ## Generate Go and OpenAPI from api/proto
+	PATH="$(TOOLS):$$PATH" buf generate
+
+check-generated: $(GENERATORS) ## Fail if generated code is stale or a go.mod is untidy
+	rm -rf .cache/generated
+	PATH="$(TOOLS):$$PATH" buf generate --output .cache/generated
+	for dir in $(GENERATED); do \
+		diff -ru $$dir .cache/generated/$$dir || { echo "$$dir is stale: run make generate"; exit 1; }; \
+	done
+	for module in $(MODULES); do go -C $$module mod tidy -diff || exit 1; done
+
+tools: $(GENERATORS) $(TOOLS)/golangci-lint ## Build the tools that tools/go.mod pins
+
+$(TOOLS)/%: tools/go.mod tools/go.sum
+	go -C tools build -o $@ $$(go -C tools list tool | grep '/$*$$')
+	@touch $@
+
+clean: ## Remove what the other targets made
+	rm -rf bin dist .cache
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+-include mk/*.mk
