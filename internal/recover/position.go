@@ -15,3 +15,66 @@ type Position struct {
 	// ResetID is the id of the last reset applied, or empty.
 	ResetID string
 }
+
+// Identity is what tells one log from another of the same name.
+type Identity struct{ TopicID, ClusterID string }
+
+// At is a position that starts afresh in this log. The epoch is the log's
+// current one, which reaches to every offset that the log has.
+func (id Identity) At(offset int64, epoch int32, resumeTime int64) Position {
+	p := Position{Progress: record.ProgressAt(offset), TopicID: id.TopicID, ClusterID: id.ClusterID}
+	p.Epoch, p.ResumeTime = epoch, resumeTime
+	return p
+}
+
+// Holds tells whether nothing shows the position to be of another log.
+func (id Identity) Holds(p Position) bool {
+	return !differ(id.ClusterID, p.ClusterID) && !differ(id.TopicID, p.TopicID)
+}
+
+func differ(a, b string) bool { return a != "" && b != "" && a != b }
+
+// Distance counts the offsets that starting afresh at another one would pass
+// although they are not done, and those that it would repeat although they are.
+func (p Position) Distance(to int64) (skipped, replayed int64) {
+	skipped, replayed = max(to-p.Offset, 0), max(p.Offset-to, 0)
+	for _, r := range p.Done {
+		below := min(max(to, r.From), r.To) - r.From
+		skipped -= below
+		replayed += r.To - r.From - below
+	}
+	return skipped, replayed
+}
+
+// advancedTo gives up the offsets below one, and keeps what is done above it.
+func (p Position) advancedTo(offset int64) Position {
+	if offset <= p.Offset {
+		return p
+	}
+	for len(p.Done) > 0 && p.Done[0].From <= offset {
+		offset, p.Done = max(offset, p.Done[0].To), p.Done[1:]
+	}
+	p.Offset, p.Gap, p.Attempts = offset, 0, 0
+	if p.Suspects.To <= offset {
+		p.Suspects, p.Deaths = record.Range{}, 0
+	}
+	return p.withRanges(len(p.Done))
+}
+
+// cutAt forgets all that is known of the offsets from one on.
+func (p Position) cutAt(offset int64) Position {
+	var done []record.Range
+	for _, r := range p.Done {
+		if r.From < offset {
+			done = append(done, record.Range{From: r.From, To: min(r.To, offset)})
+		}
+	}
+	p.Done = done
+	if offset <= p.Offset {
+		p.Offset, p.Gap, p.Attempts = offset, 0, 0
+	}
+	if p.Suspects.To = min(p.Suspects.To, offset); p.Suspects.To <= max(p.Suspects.From, p.Offset) {
+		p.Suspects, p.Deaths = record.Range{}, 0
+	}
+	return p.withRanges(len(done))
+}

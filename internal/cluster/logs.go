@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// NoOffset is the answer of OffsetsAt when no record is that late.
+const NoOffset int64 = -1
+
+// Log is the extent of one partition.
+type Log struct {
+	// End is the high watermark and Stable the last stable offset.
+	Start, End, Stable int64
+	// Epoch is the current leader epoch, or record.NoEpoch.
+	Epoch int32
+}
+
+// Latest is where a reader at that isolation level has read everything.
+func (l Log) Latest(readCommitted bool) int64 {
+	if readCommitted {
+		return l.Stable
+	}
+	return l.End
+}
+
+// Logs leaves out the partitions that could not be asked.
+func (a *Admin) Logs(ctx context.Context, partitions []record.Partition) (map[record.Partition]Log, error) {
+	var starts, ends, stables map[record.Partition]listed
+	var group errgroup.Group
+	ask := func(into *map[record.Partition]listed, spec kafka.OffsetSpec, level kafka.IsolationLevel) {
+		specs := make(map[record.Partition]kafka.OffsetSpec, len(partitions))
+		for _, p := range partitions {
+			specs[p] = spec
+		}
+		group.Go(func() (err error) {
+			*into, err = a.listOffsets(ctx, specs, level)
+			return err
+		})
+	}
+	ask(&starts, kafka.EarliestOffsetSpec, kafka.IsolationLevelReadUncommitted)
+	ask(&stables, kafka.LatestOffsetSpec, kafka.IsolationLevelReadCommitted)
+	ask(&ends, kafka.LatestOffsetSpec, kafka.IsolationLevelReadUncommitted)
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	logs := make(map[record.Partition]Log, len(partitions))
+	for p, end := range ends {
+		start, hasStart := starts[p]
+		stable, hasStable := stables[p]
+		if !hasStart || !hasStable || min(start.offset, stable.offset, end.offset) < 0 {
+			continue
+		}
+		// The three answers are from slightly different moments.
+		log := Log{Start: start.offset, End: max(end.offset, start.offset), Epoch: end.epoch}
+		log.Stable = min(max(stable.offset, log.Start), log.End)
+		logs[p] = log
+	}
+	return logs, nil
+}
+
+// OffsetsAt finds each partition's first record at or after a time in Unix
+// milliseconds, else NoOffset. It leaves out those that could not be asked.
+func (a *Admin) OffsetsAt(ctx context.Context, times map[record.Partition]int64) (map[record.Partition]int64, error) {
+	specs := make(map[record.Partition]kafka.OffsetSpec, len(times))
+	for p, millis := range times {
+		specs[p] = kafka.NewOffsetSpecForTimestamp(max(millis, 0))
+	}
+	answers, err := a.listOffsets(ctx, specs, kafka.IsolationLevelReadUncommitted)
+	offsets := make(map[record.Partition]int64, len(answers))
+	for p, answer := range answers {
+		offsets[p] = answer.offset
+	}
+	return offsets, err
+}
+
+type listed struct {
+	offset int64
+	epoch  int32
+}
+
+// listOffsets asks again after a quick failure, because the first answer of a
+// former leader is what makes librdkafka forget it.
+func (a *Admin) listOffsets(ctx context.Context, specs map[record.Partition]kafka.OffsetSpec, level kafka.IsolationLevel) (map[record.Partition]listed, error) {
+	answers := make(map[record.Partition]listed, len(specs))
+	open := maps.Clone(specs)
+	began := time.Now()
+	for try := 0; len(open) > 0 && try < 2 && time.Since(began) < requestTimeout/2; try++ {
+		request := make(map[kafka.TopicPartition]kafka.OffsetSpec, len(open))
+		for p, spec := range open {
+			request[kafka.TopicPartition{Topic: &p.Topic, Partition: p.Number}] = spec
+		}
+		result, err := a.client.ListOffsets(ctx, request, timeout(), kafka.SetAdminIsolationLevel(level))
+		if err != nil && len(answers) == 0 && code(err) != kafka.ErrNoent {
+			return nil, fmt.Errorf("list offsets: %w", Classify(err))
+		}
+		for tp, info := range result.ResultInfos {
+			// A leader that did not answer leaves no error, only an invalid offset.
+			if info.Error.Code() != kafka.ErrNoError || int64(info.Offset) < NoOffset {
+				continue
+			}
+			answer := listed{offset: int64(info.Offset), epoch: record.NoEpoch}
+			if info.LeaderEpoch != nil {
+				answer.epoch = *info.LeaderEpoch
+			}
+			answers[partitionOf(tp)] = answer
+			delete(open, partitionOf(tp))
+		}
+	}
+	return answers, nil
+}
+
+func partitionOf(tp kafka.TopicPartition) record.Partition {
+	return record.Partition{Topic: *tp.Topic, Number: tp.Partition}
+}

@@ -1,0 +1,188 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+)
+
+var errWriterClosed = errors.New("the writer is closed")
+
+// Writer writes records and waits until Kafka has them. It is safe for
+// concurrent use.
+type Writer struct {
+	factory     *connect.Factory
+	compression string
+	closed      context.Context
+	close       context.CancelFunc
+	writes      sync.WaitGroup
+
+	mu      sync.Mutex
+	current *sharedProducer
+}
+
+// sharedProducer is closed by the last of its users, one of which is the
+// Writer for as long as the producer is current.
+type sharedProducer struct {
+	*connect.Producer
+	users int
+}
+
+// NewWriter makes its producer on first use.
+func NewWriter(f *connect.Factory) *Writer { return NewCompressingWriter(f, "none") }
+
+// NewCompressingWriter uses the codec unless the user's settings name another.
+func NewCompressingWriter(f *connect.Factory, codec string) *Writer {
+	w := &Writer{factory: f, compression: codec}
+	w.closed, w.close = context.WithCancel(context.Background())
+	return w
+}
+
+// Write returns one result for each message. A message whose result is an error
+// may have been written all the same.
+func (w *Writer) Write(ctx context.Context, messages []*kafka.Message) []error {
+	if len(messages) == 0 {
+		return nil
+	}
+	producer, err := w.acquire()
+	if err != nil {
+		return slices.Repeat([]error{err}, len(messages))
+	}
+	defer w.writes.Done()
+	defer w.release(producer)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.closed, cancel)()
+
+	results := producer.send(ctx, messages)
+	for i, err := range results {
+		// The broker refuses a whole batch, in which most records may be small.
+		if tooLarge(err) && len(messages) > 1 {
+			results[i] = producer.send(ctx, messages[i:i+1])[0]
+		}
+	}
+	// A producer remembers a missing topic for minutes, and a fatal error or the
+	// leader epochs of a deleted topic for ever.
+	if slices.ContainsFunc(results, func(err error) bool { return err != nil && !tooLarge(err) }) {
+		w.retire(producer)
+	}
+	return results
+}
+
+// Close fails the writes that are under way.
+func (w *Writer) Close() {
+	w.mu.Lock()
+	w.close()
+	producer := w.current
+	w.mu.Unlock()
+	if producer != nil {
+		w.retire(producer)
+	}
+	w.writes.Wait()
+}
+
+func tooLarge(err error) bool {
+	return code(err) == kafka.ErrMsgSizeTooLarge || code(err) == kafka.ErrRecordListTooLarge
+}
+
+func (w *Writer) acquire() (*sharedProducer, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed.Err() != nil {
+		return nil, errWriterClosed
+	}
+	if w.current == nil {
+		producer, err := w.factory.NewProducer(w.properties())
+		if err != nil {
+			return nil, err
+		}
+		w.current = &sharedProducer{Producer: producer, users: 1}
+	}
+	w.current.users++
+	w.writes.Add(1)
+	return w.current, nil
+}
+
+func (w *Writer) properties() connect.Properties {
+	p := connect.Properties{
+		Defaults: kafka.ConfigMap{"partitioner": "murmur2_random", "message.timeout.ms": 30_000},
+		Fixed: kafka.ConfigMap{
+			"message.max.bytes":                 1_000_000_000,
+			"topic.metadata.propagation.max.ms": 1000,
+			"statistics.interval.ms":            0,
+			"go.delivery.report.fields":         "none",
+		},
+	}
+	// The two names are one property, and the map has no order.
+	if w.factory.Property("compression.type") == "" {
+		p.Defaults["compression.codec"] = w.compression
+	}
+	return p
+}
+
+func (w *Writer) retire(producer *sharedProducer) {
+	w.mu.Lock()
+	wasCurrent := w.current == producer
+	if wasCurrent {
+		w.current = nil
+	}
+	w.mu.Unlock()
+	if wasCurrent {
+		w.release(producer)
+	}
+}
+
+func (w *Writer) release(producer *sharedProducer) {
+	w.mu.Lock()
+	producer.users--
+	last := producer.users == 0
+	w.mu.Unlock()
+	if last {
+		producer.Close()
+	}
+}
+
+func (p *sharedProducer) send(ctx context.Context, messages []*kafka.Message) []error {
+	results := make([]error, len(messages))
+	reports := make(chan kafka.Event, len(messages))
+	open := map[int]bool{}
+	for i, message := range messages {
+		numbered := *message
+		numbered.Opaque = i
+		if results[i] = p.explain(p.Produce(&numbered, reports)); results[i] == nil {
+			open[i] = true
+		}
+	}
+	for len(open) > 0 {
+		select {
+		case event := <-reports:
+			if report, ok := event.(*kafka.Message); ok {
+				i, _ := report.Opaque.(int)
+				results[i] = p.explain(report.TopicPartition.Error)
+				delete(open, i)
+			}
+		case <-ctx.Done():
+			for i := range open {
+				results[i] = ctx.Err()
+			}
+			return results
+		}
+	}
+	return results
+}
+
+// explain prefers the fatal error to the purge that it caused.
+func (p *sharedProducer) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if fatal := p.GetFatalError(); fatal != nil {
+		err = fatal
+	}
+	return Classify(err)
+}

@@ -1,0 +1,173 @@
+package recover
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// ResumeMargin is how long before its resume time a position is taken up by time.
+const ResumeMargin = time.Minute
+
+// check returns the found decision if its position is still good in the log.
+func (e Evidence) check(found Decision) (Decision, error) {
+	p := found.Position
+	d := Decision{Lost: Unknown, Replayed: Unknown}
+	if p.Offset >= 0 {
+		d.From = &p
+	}
+	switch {
+	case differ(p.ClusterID, e.Identity.ClusterID):
+		var err error
+		d.Position, err = e.byTime(p)
+		d.Cause, d.Detail = config.ClusterChanged, fmt.Sprintf("the position is from cluster %s, and this is %s", p.ClusterID, e.Identity.ClusterID)
+		return d, err
+	case differ(p.TopicID, e.Identity.TopicID):
+		d.Position, d.Replayed = e.earliest(), 0
+		d.Cause, d.Detail = config.TopicRecreated, fmt.Sprintf("the topic was recreated: its id was %s and is now %s", p.TopicID, e.Identity.TopicID)
+		return d, nil
+	}
+
+	// What follows a reset has nothing to do with how far the reading had come.
+	if found.Cause != "" {
+		e.Reading = nil
+	}
+	cut, err := e.divergence(p)
+	switch {
+	case err != nil:
+		return Decision{}, err
+	case cut != nil && !cut.harmless:
+		return e.truncated(p, *cut)
+	case cut != nil && cut.offset >= e.Log.Start:
+		found.Position = e.inCurrentEpoch(p.cutAt(cut.offset))
+	}
+	if e.Reading != nil {
+		p = p.advancedTo(e.Reading.Next)
+	}
+	if p.Offset < e.Log.Start {
+		return e.overrun(p), nil
+	}
+	return found, nil
+}
+
+// byTime takes a position up in a log whose offsets do not match it.
+func (e Evidence) byTime(p Position) (Position, error) {
+	if p.ResumeTime <= 0 {
+		return e.earliest(), nil
+	}
+	offset, err := e.offsetAt(max(p.ResumeTime-ResumeMargin.Milliseconds(), 0))
+	if err != nil || offset == cluster.NoOffset {
+		return e.earliest(), err
+	}
+	return e.at(max(min(offset, e.Log.End), e.Log.Start), p.ResumeTime), nil
+}
+
+// divergence is where the log stops being the one that was read.
+type divergence struct {
+	// offset is only an upper bound unless it is exact.
+	offset int64
+	exact  bool
+	// harmless says that it concerns only offsets that held no record.
+	harmless bool
+}
+
+// mark says that a leader epoch reached at least to an offset.
+type mark struct {
+	offset int64
+	epoch  int32
+}
+
+// divergence tries the highest mark first: a log that still has it has all below.
+func (e Evidence) divergence(p Position) (*divergence, error) {
+	top := mark{p.Offset, p.Epoch}
+	marks := []mark{top}
+	if n := len(p.Done); n > 0 {
+		top = mark{p.Done[n-1].To, p.DoneEpoch}
+		marks = append(marks, top)
+	}
+	if e.Reading != nil && e.Reading.Next > top.offset {
+		marks = append(marks, mark{e.Reading.Next, e.Reading.NextEpoch})
+	}
+	var lowest *divergence
+	for i := len(marks) - 1; i >= 0; i-- {
+		cut, err := e.reach(marks[i].epoch)
+		switch {
+		case err != nil:
+			return nil, err
+		case cut.offset >= marks[i].offset && marks[i].epoch != record.NoEpoch:
+			return lowest, nil
+		case cut.offset >= marks[i].offset:
+			continue
+		}
+		inGap := i == 0 && cut.offset >= p.Offset-p.Gap
+		cut.harmless = inGap && lowest == nil
+		if lowest == nil || cut.offset <= lowest.offset {
+			lowest = &cut
+		}
+	}
+	return lowest, nil
+}
+
+// reach is how far the log can still hold what was read in an epoch.
+func (e Evidence) reach(epoch int32) (divergence, error) {
+	if epoch == record.NoEpoch || e.Log.Epoch == record.NoEpoch || epoch == e.Log.Epoch {
+		return divergence{offset: e.Log.End}, nil
+	}
+	end, asked := e.EpochEnds[epoch]
+	switch {
+	case !asked:
+		return divergence{}, epochQuestion(epoch)
+	case end.Offset < 0:
+		return divergence{offset: Unknown}, nil
+	default:
+		return divergence{offset: min(end.Offset, e.Log.End), exact: end.Epoch == epoch}, nil
+	}
+}
+
+func (e Evidence) truncated(p Position, cut divergence) (Decision, error) {
+	d := Decision{Cause: config.LogTruncated, From: &p, Lost: Unknown,
+		Detail: fmt.Sprintf("the log was cut at offset %d, and what was read from there on is gone", cut.offset)}
+	if !cut.exact {
+		timed, err := e.byTime(p)
+		if err != nil {
+			return Decision{}, err
+		}
+		if cut.offset == Unknown || timed.Offset < cut.offset {
+			cut.offset = timed.Offset
+		}
+		cut.offset = min(cut.offset, p.Offset)
+		d.Detail = "the log no longer has what was read, and where it was cut is not known"
+	}
+	kept := p.cutAt(cut.offset)
+	if kept.Offset < e.Log.Start {
+		overrun := e.overrun(kept)
+		if p.Offset < e.Log.Start {
+			// These offsets were never read, which is the greater harm.
+			overrun.From, overrun.Detail = &p, overrun.Detail+"; also, "+d.Detail
+			overrun.Lost, _ = p.cutAt(max(cut.offset, p.Offset)).Distance(overrun.Position.Offset)
+			return overrun, nil
+		}
+		kept = overrun.Position
+	}
+	d.Position, d.Replayed = e.inCurrentEpoch(kept), max(p.Offset-kept.Offset, 0)
+	return d, nil
+}
+
+func (e Evidence) overrun(p Position) Decision {
+	d := Decision{Position: e.inCurrentEpoch(p.advancedTo(e.Log.Start)), Cause: config.RetentionOverrun, From: &p}
+	d.Lost, _ = p.Distance(d.Position.Offset)
+	d.Detail = fmt.Sprintf("the log now starts at %d: %d offsets were deleted before they were delivered", e.Log.Start, d.Lost)
+	return d
+}
+
+// inCurrentEpoch is for a position that has just been fitted to the log.
+func (e Evidence) inCurrentEpoch(p Position) Position {
+	p.Epoch = e.Log.Epoch
+	if len(p.Done) > 0 {
+		p.DoneEpoch = e.Log.Epoch
+	}
+	return p
+}

@@ -1,0 +1,188 @@
+package recover
+
+import (
+	"fmt"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// Decision is where a partition goes on, and why.
+type Decision struct {
+	Position Position
+	// Cause is empty when the partition simply carries on.
+	Cause  config.Cause
+	Detail string
+	// From is where the partition stood, if that is known.
+	From *Position
+	// Lost and Replayed count offsets, and may be Unknown.
+	Lost, Replayed int64
+
+	// doubt says why no position could be found.
+	doubt string
+}
+
+// Decide finds a partition's position and checks it against the log. It fails
+// with ErrUndecided rather than guess.
+func Decide(e Evidence, policy Policy) (Decision, error) {
+	d, err := e.find(policy)
+	if err != nil {
+		return Decision{}, err
+	}
+	if _, overridden := policy.Recover[d.Cause]; !overridden {
+		if d.doubt != "" {
+			return Decision{}, fmt.Errorf("%s %w (%s): %s", e.Partition, ErrUndecided, d.Cause, d.doubt)
+		}
+		if d, err = e.check(d); err != nil {
+			return Decision{}, err
+		}
+	}
+	if action, overridden := policy.Recover[d.Cause]; overridden {
+		if d, err = e.override(d, action, policy); err != nil {
+			return Decision{}, err
+		}
+	}
+	d.Position.TopicID, d.Position.ClusterID = e.Identity.TopicID, e.Identity.ClusterID
+	d.Position.ResetID = e.resetID()
+	return d, nil
+}
+
+// find takes the first evidence that fits.
+func (e Evidence) find(policy Policy) (Decision, error) {
+	current, ours := e.current()
+	checkpoint := e.Stored.Checkpoint
+	switch {
+	case e.Stored.ResetPending(current.ResetID):
+		return e.moved(config.OperatorReset, e.last(), *e.Stored.Reset, "an operator reset the position"), nil
+	case ours:
+		return Decision{Position: current}, nil
+	case e.Commit != nil && checkpoint != nil && (checkpoint.Position.Offset != current.Offset || !e.Identity.Holds(checkpoint.Position)):
+		return e.moved(config.ExternalCommit, &checkpoint.Position, current, "another client or tool committed this offset"), nil
+	case e.Commit != nil:
+		return Decision{Position: current}, nil
+	case checkpoint != nil:
+		return restored(checkpoint.Position, checkpoint.Final), nil
+	case e.Remembered != nil && !e.Identity.Holds(*e.Remembered):
+		return Decision{Position: *e.Remembered}, nil
+	case e.Checkpoints == Unreadable:
+		return Decision{}, fmt.Errorf("%s has no commit, and %s", e.Partition, e.Trouble)
+	case e.Checkpoints == Off && e.Remembered != nil && e.Remembered.Offset >= 0:
+		return restored(*e.Remembered, false), nil
+	default:
+		return e.first(policy)
+	}
+}
+
+// current is the reading's or the commit's position, and whether a sidecar made it.
+func (e Evidence) current() (p Position, ours bool) {
+	switch {
+	case e.Reading != nil:
+		return e.Reading.Position, true
+	case e.Commit == nil:
+		return Position{}, false
+	}
+	if p, ok := DecodePosition(e.Commit.Metadata, e.Commit.Offset); ok {
+		return p, true
+	}
+	return Position{Progress: record.ProgressAt(e.Commit.Offset)}, false
+}
+
+// last is where the partition stood, or nil.
+func (e Evidence) last() *Position {
+	if e.Reading != nil || e.Commit != nil {
+		p, _ := e.current()
+		return &p
+	}
+	if e.Stored.Checkpoint != nil {
+		return &e.Stored.Checkpoint.Position
+	}
+	return nil
+}
+
+func (e Evidence) resetID() string {
+	if e.Stored.Reset != nil {
+		return e.Stored.Reset.ResetID
+	}
+	current, _ := e.current()
+	return current.ResetID
+}
+
+// ResetPending tells whether there is a reset that neither a position with the
+// given reset id nor the checkpoint has applied. The checkpoint counts because
+// Kafka's own tool wipes a commit's metadata.
+func (s Stored) ResetPending(applied string) bool {
+	return s.Reset != nil && s.Reset.ResetID != applied &&
+		(s.Checkpoint == nil || s.Checkpoint.Position.ResetID != s.Reset.ResetID)
+}
+
+func (e Evidence) moved(cause config.Cause, from *Position, to Position, detail string) Decision {
+	d := Decision{Position: to, Cause: cause, Detail: detail, From: from, Lost: Unknown, Replayed: Unknown}
+	if from != nil && e.Identity.Holds(*from) {
+		d.Lost, d.Replayed = from.Distance(to.Offset)
+	}
+	return d
+}
+
+func restored(p Position, final bool) Decision {
+	if final {
+		return Decision{Position: p, Cause: config.OffsetsExpired, From: &p,
+			Detail: "the group's commit expired or was deleted; its final checkpoint holds the exact position"}
+	}
+	return Decision{Position: p, Cause: config.CheckpointStale, From: &p, Replayed: Unknown,
+		Detail: "the group's commit expired or was deleted; its last checkpoint is not final, so records may repeat"}
+}
+
+// first is for a partition that has neither a commit nor a checkpoint.
+func (e Evidence) first(policy Policy) (Decision, error) {
+	const choose = ". Choose where it starts with `sidecar offsets reset --to` or `sidecar offsets import`, or with --recover no_position=earliest (or latest, a time or an age)"
+	d := Decision{Cause: config.NoPosition, Detail: "the partition has no commit and no checkpoint", Lost: Unknown, Replayed: Unknown}
+	switch {
+	case e.Checkpoints == Unusable:
+		d.doubt = "it has no commit, and " + e.Trouble + ". Mend that, or switch checkpoints off with --checkpoint-topic off and choose a --start"
+	case e.Stored.Damaged:
+		d.doubt = "it has no commit, and what the checkpoint topic holds for it is damaged or from a newer release" + choose
+	case e.Checkpoints == Off && e.OthersCommitted:
+		d.doubt = "it has no commit although other partitions have, and with checkpoints off it may be new or its commit may have expired" + choose
+	case e.Stored.Added:
+		return Decision{Position: e.earliest(), Cause: config.NewPartition, Lost: e.Log.Start,
+			Detail: "the partition appeared after the group first started"}, nil
+	case e.Stored.Origin != nil:
+		d.Position, d.Detail = *e.Stored.Origin, d.Detail+"; it follows the origin that the group stored when it first started"
+		return d, nil
+	case policy.Start.Kind == config.StartNone:
+		d.doubt = fmt.Sprintf("the group has no position in it: it is new, or its offsets expired. Choose with --start earliest (deliver all %d offsets), "+
+			"--start latest (skip them), a time or an age, or put a saved position back with `sidecar offsets import`", e.Log.End-e.Log.Start)
+	default:
+		var err error
+		d.Position, err = e.resolve(policy.Start, policy.ReadCommitted)
+		d.Detail += "; it follows --start"
+		return d, err
+	}
+	if e.empty() {
+		d.Position, d.doubt, d.Detail = e.earliest(), "", "the partition has no position and is empty"
+	}
+	return d, nil
+}
+
+// override does what --recover says in place of what d would do.
+func (e Evidence) override(d Decision, action config.Action, policy Policy) (Decision, error) {
+	if action.Start.Kind == config.StartNone {
+		stood := ""
+		if d.From != nil {
+			stood = fmt.Sprintf("it stood at %d and ", d.From.Offset)
+		}
+		return Decision{}, fmt.Errorf("%s %w (%s): %s; %sthe log now spans %d to %d. --recover %[3]s=fail forbids going on. "+
+			"Choose a position with `sidecar offsets reset --to`, or set --recover %[3]s= to auto, earliest, latest, a time or an age",
+			e.Partition, ErrUndecided, d.Cause, d.Detail, stood, e.Log.Start, e.Log.End)
+	}
+	to, err := e.resolve(action.Start, policy.ReadCommitted)
+	if err != nil {
+		return Decision{}, err
+	}
+	chosen := e.moved(d.Cause, d.From, to, d.Detail+"; --recover chose the new offset")
+	if d.Cause == config.LogTruncated {
+		// Past a divergence the old offsets count other records.
+		chosen.Lost = Unknown
+	}
+	return chosen, nil
+}

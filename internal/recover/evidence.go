@@ -1,0 +1,146 @@
+package recover
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// ErrUndecided says that a position needs a person's decision.
+var ErrUndecided = errors.New("needs a decision")
+
+// Unknown stands for an offset or a count that cannot be known.
+const Unknown int64 = -1
+
+// Policy is what the settings say about positions.
+type Policy struct {
+	Start         config.Start
+	Recover       map[config.Cause]config.Action
+	ReadCommitted bool
+}
+
+// Evidence is all that is known about one partition. Nil means absent.
+type Evidence struct {
+	Partition record.Partition
+	Now       time.Time
+	Identity  Identity
+	Log       cluster.Log
+
+	// Reading stands in for the commit while the partition is being read.
+	Reading *Reading
+	Commit  *cluster.Commit
+	// Remembered is what this process held earlier. Its Offset may be Unknown.
+	Remembered *Position
+
+	Checkpoints Availability
+	// Trouble says why checkpoints are Unusable or Unreadable.
+	Trouble string
+	Stored  Stored
+	// OthersCommitted says that the lack of a commit is not that of a new group.
+	// It matters only with checkpoints off.
+	OthersCommitted bool
+
+	// EpochEnds and OffsetsAt hold the answers to Decide's questions so far.
+	EpochEnds map[int32]EpochEnd
+	OffsetsAt map[int64]int64
+}
+
+// Reading is a partition that is being read.
+type Reading struct {
+	Position Position
+	// Next is the next offset to fetch, and NextEpoch the leader epoch of the
+	// record before it, or record.NoEpoch.
+	Next      int64
+	NextEpoch int32
+}
+
+// Availability is how far the checkpoint topic can be relied on.
+type Availability int
+
+// The availabilities.
+const (
+	Available Availability = iota
+	Off
+	// Unreadable is expected to pass, and Unusable takes a person to mend.
+	Unreadable
+	Unusable
+)
+
+// Stored is what the checkpoint topic holds about one partition.
+type Stored struct {
+	Checkpoint *Checkpoint
+	// Written is when the checkpoint last changed.
+	Written time.Time
+	// Reset is the newest order to move, applied or not. Its id is its ResetID.
+	Reset *Position
+	// Origin is where the partition started, if that has been decided.
+	Origin *Position
+	// Added says that the origin covers the topic and does not list the partition.
+	Added bool
+	// Damaged says that a record which may have held the position cannot be read.
+	Damaged bool
+}
+
+// EpochEnd is the answer to where a leader epoch ended: the end of the highest
+// epoch that is not above it. Offset is Unknown when there is none.
+type EpochEnd struct {
+	Offset int64
+	Epoch  int32
+}
+
+// Decide returns these errors when it needs an answer that the evidence lacks.
+// They cost a request each, and most decisions need none.
+type (
+	epochQuestion int32
+	timeQuestion  int64
+)
+
+func (q epochQuestion) Error() string {
+	return fmt.Sprintf("where leader epoch %d ended is not known", int32(q))
+}
+
+func (q timeQuestion) Error() string {
+	return "the offset at " + formatTime(int64(q)) + " is not known"
+}
+
+func formatTime(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.RFC3339) }
+
+func (e Evidence) offsetAt(millis int64) (int64, error) {
+	offset, asked := e.OffsetsAt[millis]
+	if !asked {
+		return 0, timeQuestion(millis)
+	}
+	return offset, nil
+}
+
+func (e Evidence) at(offset, resumeTime int64) Position {
+	return e.Identity.At(offset, e.Log.Epoch, min(resumeTime, e.Now.UnixMilli()))
+}
+
+func (e Evidence) earliest() Position { return e.at(e.Log.Start, 0) }
+
+func (e Evidence) empty() bool { return e.Log.Start == e.Log.End }
+
+// resolve turns a --start value other than none into a position.
+func (e Evidence) resolve(start config.Start, readCommitted bool) (Position, error) {
+	latest := e.Log.Latest(readCommitted)
+	switch start.Kind {
+	case config.StartLatest:
+		return e.at(latest, e.Now.UnixMilli()), nil
+	case config.StartAtAge:
+		start.Time = e.Now.Add(-start.Age)
+	case config.StartAtTime:
+	default:
+		return e.earliest(), nil
+	}
+	millis := max(start.Time.UnixMilli(), 0)
+	offset, err := e.offsetAt(millis)
+	if offset == cluster.NoOffset {
+		offset = latest
+	}
+	return e.at(max(min(offset, latest), e.Log.Start), millis), err
+}

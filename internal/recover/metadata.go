@@ -1,0 +1,180 @@
+package recover
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"net/url"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+const (
+	// MetadataLimit is the default of the broker's offset.metadata.max.bytes.
+	MetadataLimit = 4096
+	// MaxDoneRanges of three bytes each fill about three quarters of MetadataLimit.
+	MaxDoneRanges = 700
+
+	metadataVersion = "sidecar1"
+	checksumField   = " crc="
+)
+
+// Encode writes the position as ASCII for a commit's metadata. It drops the
+// highest ranges that do not fit the limit, and returns what the text holds.
+// The rest is never dropped, so the text can exceed a tiny limit.
+func (p Position) Encode(limit int) (text string, stored Position) {
+	kept := len(p.Done)
+	if text = p.text(); len(text) > limit {
+		kept = sort.Search(kept, func(n int) bool { return len(p.withRanges(n+1).text()) > limit })
+		text = p.withRanges(kept).text()
+	}
+	stored = p.withRanges(kept)
+	stored.Done = slices.Clone(stored.Done)
+	return text, stored
+}
+
+func (p Position) withRanges(n int) Position {
+	p.Done = p.Done[:n]
+	if n == 0 {
+		p.Done, p.DoneEpoch = nil, record.NoEpoch
+	}
+	return p
+}
+
+func (p Position) text() string {
+	var b strings.Builder
+	field := func(name, value string) {
+		if value != "" {
+			b.WriteString(" " + name + "=" + url.QueryEscape(value))
+		}
+	}
+	number := func(name string, value, absent int64) {
+		if value > absent {
+			field(name, strconv.FormatInt(value, 10))
+		}
+	}
+	b.WriteString(metadataVersion)
+	number("offset", p.Offset, -1)
+	field("topic", p.TopicID)
+	field("cluster", p.ClusterID)
+	number("epoch", int64(p.Epoch), -1)
+	number("gap", min(p.Gap, p.Offset), 0)
+	number("time", p.ResumeTime, 0)
+	number("attempts", int64(p.Attempts), 0)
+	number("deaths", int64(p.Deaths), 0)
+	number("suspects-from", p.Suspects.From, 0)
+	number("suspects-to", p.Suspects.To, 0)
+	field("reset", p.ResetID)
+	if len(p.Done) > 0 {
+		number("done-epoch", int64(p.DoneEpoch), -1)
+		field("done", encodeRanges(p.Offset, p.Done))
+	}
+	return b.String() + checksumField + checksum(b.String())
+}
+
+func checksum(text string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(text))) }
+
+// DecodePosition returns false for metadata that is foreign, damaged or written
+// for another offset. It passes over fields that a later release may add.
+func DecodePosition(metadata string, offset int64) (Position, bool) {
+	body, sum, _ := strings.Cut(metadata, checksumField)
+	fields, ours := strings.CutPrefix(body, metadataVersion+" ")
+	if !ours || sum != checksum(body) {
+		return Position{}, false
+	}
+	p := Position{Progress: record.ProgressAt(-1)}
+	var ranges string
+	for field := range strings.SplitSeq(fields, " ") {
+		name, escaped, _ := strings.Cut(field, "=")
+		value, err := url.QueryUnescape(escaped)
+		if err != nil || !p.set(name, value) {
+			return Position{}, false
+		}
+		if name == "done" {
+			ranges = value
+		}
+	}
+	if offset < 0 || p.Offset != offset || p.Gap > offset || p.Suspects.From > p.Suspects.To {
+		return Position{}, false
+	}
+	done, ok := decodeRanges(offset, ranges)
+	if !ok {
+		return Position{}, false
+	}
+	p.Done = done
+	return p.withRanges(len(done)), true
+}
+
+func (p *Position) set(name, value string) bool {
+	switch name {
+	case "offset":
+		return parseCount(value, &p.Offset)
+	case "epoch":
+		return parseCount(value, &p.Epoch)
+	case "gap":
+		return parseCount(value, &p.Gap)
+	case "time":
+		return parseCount(value, &p.ResumeTime)
+	case "attempts":
+		return parseCount(value, &p.Attempts)
+	case "deaths":
+		return parseCount(value, &p.Deaths)
+	case "suspects-from":
+		return parseCount(value, &p.Suspects.From)
+	case "suspects-to":
+		return parseCount(value, &p.Suspects.To)
+	case "done-epoch":
+		return parseCount(value, &p.DoneEpoch)
+	case "topic":
+		p.TopicID = value
+	case "cluster":
+		p.ClusterID = value
+	case "reset":
+		p.ResetID = value
+	}
+	return true
+}
+
+func parseCount[T int32 | int64](text string, into *T) bool {
+	n, err := strconv.ParseInt(text, 10, 64)
+	*into = T(n)
+	return err == nil && n >= 0 && int64(*into) == n
+}
+
+// encodeRanges writes each bound as its distance from the one before.
+func encodeRanges(offset int64, ranges []record.Range) string {
+	var raw []byte
+	for _, r := range ranges {
+		raw = binary.AppendUvarint(raw, uint64(r.From-offset))
+		raw = binary.AppendUvarint(raw, uint64(r.To-r.From))
+		offset = r.To
+	}
+	return base64.RawURLEncoding.EncodeToString(raw)
+}
+
+func decodeRanges(offset int64, text string) ([]record.Range, bool) {
+	raw, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil {
+		return nil, false
+	}
+	var ranges []record.Range
+	for len(raw) > 0 {
+		var bounds [2]int64
+		for i := range bounds {
+			step, size := binary.Uvarint(raw)
+			if size <= 0 || step == 0 || step > uint64(math.MaxInt64-offset) {
+				return nil, false
+			}
+			raw, offset = raw[size:], offset+int64(step)
+			bounds[i] = offset
+		}
+		ranges = append(ranges, record.Range{From: bounds[0], To: bounds[1]})
+	}
+	return ranges, true
+}

@@ -1,0 +1,236 @@
+package recover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+const (
+	verifyEvery = 10 * time.Second
+	minRetry    = 50 * time.Millisecond
+	maxRetry    = 3 * time.Second
+	// stallLimit is how long a tail may read nothing while it is behind.
+	stallLimit = 30 * time.Second
+)
+
+var (
+	errReplaced = errors.New("it was recreated or truncated")
+	errStalled  = errors.New("reading it makes no progress")
+)
+
+// tail is one reading of the checkpoint topic from its beginning. The Store's
+// mutex guards it.
+type tail struct {
+	*contents
+	topicID string
+	next    int64
+	// reachedEnd proves, even of an empty topic, that it may be read.
+	reachedEnd bool
+	// stopped is why it reads no more.
+	stopped error
+}
+
+// run follows the topic, and starts over whenever that fails.
+func (s *Store) run(ctx context.Context) {
+	wait := minRetry
+	for {
+		began := time.Now()
+		err := s.follow(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		s.update(func() { s.readTrouble = err })
+		if time.Since(began) > maxRetry {
+			wait = minRetry
+		}
+		select {
+		case <-time.After(wait):
+			wait = min(2*wait, maxRetry)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Store) follow(ctx context.Context) error {
+	id, err := s.verify(ctx)
+	if errors.Is(err, cluster.ErrUnknownTopic) && s.creates {
+		if err = s.create(ctx); err == nil {
+			id, err = s.verify(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	consumer, err := s.factory.NewConsumer(s.sub.Group, tailProperties())
+	if err != nil {
+		return err
+	}
+	defer consumer.Close()
+	if err := consumer.Assign([]kafka.TopicPartition{{Topic: &s.partition.Topic, Offset: kafka.OffsetBeginning}}); err != nil {
+		return err
+	}
+	t := &tail{contents: newContents(s.sub), topicID: id}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.read(ctx, consumer, t) })
+	group.Go(func() error { return s.watch(ctx, t) })
+	err = group.Wait()
+	s.update(func() { t.stopped, s.readTrouble = err, err })
+	return err
+}
+
+func tailProperties() connect.Properties {
+	return connect.Properties{Fixed: kafka.ConfigMap{
+		"enable.partition.eof":       true,
+		"isolation.level":            "read_uncommitted",
+		"fetch.min.bytes":            1,
+		"fetch.wait.max.ms":          250,
+		"fetch.queue.backoff.ms":     10,
+		"queued.max.messages.kbytes": 1024,
+		"statistics.interval.ms":     0,
+	}}
+}
+
+func (s *Store) read(ctx context.Context, consumer *connect.Consumer, t *tail) error {
+	for ctx.Err() == nil {
+		switch event := consumer.Poll(100 * time.Millisecond).(type) {
+		case *kafka.Message:
+			if event.TopicPartition.Error != nil {
+				return cluster.Classify(event.TopicPartition.Error)
+			}
+			s.take(t, event)
+		case kafka.PartitionEOF:
+			s.update(func() { t.next, t.reachedEnd = max(t.next, int64(event.Offset)), true })
+		case kafka.Error:
+			if event.Code() == kafka.ErrAutoOffsetReset {
+				return errReplaced
+			}
+			if event.IsFatal() || event.Code() == kafka.ErrTopicAuthorizationFailed {
+				return fmt.Errorf("read it: %w", cluster.Classify(event))
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *Store) take(t *tail, message *kafka.Message) {
+	s.update(func() {
+		k, damage := t.apply(string(message.Key), message.Value)
+		t.next = int64(message.TopicPartition.Offset) + 1
+		if damage != nil {
+			s.log.Warn("a record in the checkpoint topic is ignored", "topic", s.partition.Topic, "offset", t.next-1, "error", damage)
+		}
+		if t == s.tail && (k == kindPause || k == kindReset) {
+			signal(s.changed)
+		}
+	})
+}
+
+// watch puts the tail in force once it has read everything, and then checks
+// now and then that the topic is still the same and still fit.
+func (s *Store) watch(ctx context.Context, t *tail) error {
+	if err := s.advance(ctx, t, func() bool { return t.reachedEnd }); err != nil {
+		return err
+	}
+	if err := s.restore(ctx, t); err != nil {
+		return err
+	}
+	for {
+		_, err := s.verify(ctx)
+		if err == nil {
+			err = s.catchUp(ctx, t)
+		}
+		if ctx.Err() != nil || lasting(err) || errors.Is(err, errReplaced) || errors.Is(err, errStalled) || errors.Is(err, cluster.ErrUnknownTopic) {
+			return err
+		}
+		s.update(func() {
+			if s.readTrouble = err; err == nil && s.tail != t {
+				s.tail = t
+				signal(s.changed)
+			}
+		})
+		wait := verifyEvery
+		if err != nil {
+			wait = maxRetry / 3
+		}
+		select {
+		case <-time.After(wait):
+		case <-s.suspect:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// restore writes the origins and the pause of a deleted topic to its successor.
+// The partitions' owners write their checkpoints again by themselves.
+func (s *Store) restore(ctx context.Context, t *tail) error {
+	var changes []change
+	s.mu.Lock()
+	if former := s.tail; former.topicID != t.topicID && s.creates {
+		for _, origin := range former.origins {
+			if origin.entry != nil && t.entry(origin.key) == nil {
+				changes = append(changes, change{origin.key, origin.entry})
+			}
+		}
+		if pause := (key{kind: kindPause}); former.paused() && t.entry(pause) == nil {
+			changes = append(changes, change{pause, former.entry(pause)})
+		}
+	}
+	s.mu.Unlock()
+	return s.put(ctx, changes)
+}
+
+// catchUp returns once the tail has read all that was written before the call.
+func (s *Store) catchUp(ctx context.Context, t *tail) error {
+	s.mu.Lock()
+	read := t.next
+	s.mu.Unlock()
+	id, err := s.topicID(ctx)
+	if err != nil {
+		return err
+	}
+	if id != t.topicID {
+		return errReplaced
+	}
+	logs, err := s.admin.Logs(ctx, []record.Partition{s.partition})
+	if err != nil {
+		return err
+	}
+	log, answered := logs[s.partition]
+	switch {
+	case !answered:
+		return errNoLeader
+	case log.End < read:
+		return errReplaced
+	}
+	return s.advance(ctx, t, func() bool { return t.next >= log.End })
+}
+
+// advance waits for a condition for as long as the tail makes progress.
+func (s *Store) advance(ctx context.Context, t *tail, reached func() bool) error {
+	for done, last := false, Unknown; !done; {
+		step, cancel := context.WithTimeoutCause(ctx, stallLimit, errStalled)
+		var stopped error
+		err := s.await(step, func() bool {
+			moved := t.next != last
+			done, last, stopped = reached(), t.next, t.stopped
+			return done || moved || stopped != nil
+		})
+		cancel()
+		if err = cmp.Or(err, stopped); err != nil {
+			return err
+		}
+	}
+	return nil
+}
