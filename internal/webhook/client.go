@@ -1,0 +1,119 @@
+package webhook
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const dialTimeout = 5 * time.Second
+
+// client keeps connections alive between requests. It follows no redirect and
+// uses no proxy. All its connections close when its lifetime ends.
+type client struct {
+	lifetime context.Context //nolint:containedctx // It outlives every request.
+	files    *files
+	// dialled hears how each dial went.
+	dialled func(server, error)
+
+	mu   sync.Mutex
+	idle map[server][]*conn
+}
+
+func newClient(lifetime context.Context, files *files, dialled func(server, error)) *client {
+	return &client{lifetime: lifetime, files: files, dialled: dialled, idle: map[server][]*conn{}}
+}
+
+// post fails with errNotSent when the app saw nothing of the request, and with
+// errCut when it may have.
+func (c *client) post(ctx context.Context, to server, req *request) (reply, error) {
+	if err := ctx.Err(); err != nil {
+		return reply{}, err
+	}
+	if kept := c.take(to); kept != nil {
+		r, err := c.exchange(ctx, to, kept, req)
+		// The app may close a kept connection just as the request sets out.
+		if !errors.Is(err, errUnread) || ctx.Err() != nil {
+			return r, err
+		}
+	}
+	fresh, err := c.dial(ctx, to)
+	if err != nil {
+		return reply{}, fmt.Errorf("%w: %w", errNotSent, err)
+	}
+	return c.exchange(ctx, to, fresh, req)
+}
+
+func (c *client) exchange(ctx context.Context, to server, conn *conn, req *request) (reply, error) {
+	r, reusable, err := conn.exchange(ctx, req)
+	if !reusable {
+		conn.close()
+		return r, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle[to] = append(c.idle[to], conn)
+	return r, err
+}
+
+// take returns the most recently used connection that is still good, or nil.
+func (c *client) take(to server) *conn {
+	for {
+		conn := c.pop(to)
+		if conn == nil || conn.idle() {
+			return conn
+		}
+		conn.close()
+	}
+}
+
+func (c *client) pop(to server) *conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	idle := c.idle[to]
+	if len(idle) == 0 {
+		return nil
+	}
+	c.idle[to] = idle[:len(idle)-1]
+	return idle[len(idle)-1]
+}
+
+func (c *client) dial(ctx context.Context, to server) (*conn, error) {
+	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	defer context.AfterFunc(c.lifetime, cancel)()
+
+	conn, err := c.connect(dialCtx, to)
+	if ctx.Err() == nil && c.lifetime.Err() == nil {
+		c.dialled(to, err)
+	}
+	return conn, err
+}
+
+func (c *client) connect(ctx context.Context, to server) (*conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, to.network, to.address)
+	if err != nil {
+		return nil, err
+	}
+	stream := socket
+	raw, err := socket.(syscall.Conn).SyscallConn() //nolint:forcetypeassert // TCP and Unix connections both are.
+	if err == nil && to.tlsName != "" {
+		secured := tls.Client(socket, &tls.Config{
+			ServerName: to.tlsName,
+			RootCAs:    c.files.current().roots,
+			MinVersion: tls.VersionTLS12,
+			NextProtos: []string{"http/1.1"},
+		})
+		stream, err = secured, secured.HandshakeContext(ctx)
+	}
+	if err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return newConn(c.lifetime, stream, socket, raw), nil
+}

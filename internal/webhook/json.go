@@ -1,0 +1,92 @@
+package webhook
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// appendEvent writes the event in the CloudEvents JSON format. It is written by
+// hand so that a JSON value stays byte for byte and is copied only once.
+func appendEvent(dst []byte, e *event, source string, partition record.Partition) []byte {
+	dst = appendExtensions(append(dst, '{'), e, partition)
+	switch {
+	case e.members != nil:
+		for _, name := range slices.Sorted(maps.Keys(e.members)) {
+			dst = append(appendJSONString(append(dst, ','), name), ':')
+			dst = append(dst, e.members[name]...)
+		}
+		return append(dst, '}')
+	case e.attributes != nil:
+		for _, name := range slices.Sorted(maps.Keys(e.attributes)) {
+			dst = appendMember(dst, name, e.attributes[name])
+		}
+	default:
+		dst = append(dst, `,"specversion":"`+specVersion+`","type":"`+recordEventType+`"`...)
+		dst = appendMember(appendMember(dst, "id", e.ID), "source", source)
+		if at, ok := e.Time(); ok {
+			dst = append(at.AppendFormat(append(dst, `,"time":"`...), time.RFC3339Nano), '"')
+		}
+	}
+	return append(appendData(dst, e), '}')
+}
+
+func appendExtensions(dst []byte, e *event, partition record.Partition) []byte {
+	dst = appendJSONString(append(dst, `"kafkatopic":`...), partition.Topic)
+	dst = strconv.AppendInt(append(dst, `,"kafkapartition":`...), int64(partition.Number), 10)
+	// A CloudEvents integer has 32 bits, so the offset is a string.
+	dst = append(strconv.AppendInt(append(dst, `,"kafkaoffset":"`...), e.SourceOffset(), 10), '"')
+	if e.Key != nil {
+		dst = append(appendEscaped(append(dst, `,"kafkakey":"`...), e.Key), '"')
+	}
+	if len(e.Headers) > 0 {
+		dst = append(appendQuery(append(dst, `,"kafkaheaders":"`...), e.Headers), '"')
+	}
+	if e.Value == nil {
+		dst = append(dst, `,"kafkatombstone":true`...)
+	}
+	dst = appendMember(appendMember(dst, "sidecarrecordid", e.ID), "sidecarackid", e.AckID)
+	dst = strconv.AppendInt(append(dst, `,"sidecarattempt":`...), int64(e.Attempt), 10)
+
+	if e.traceparent != "" && !e.has("traceparent") {
+		dst = appendMember(dst, "traceparent", e.traceparent)
+		if e.tracestate != "" && !e.has("tracestate") {
+			dst = appendMember(dst, "tracestate", e.tracestate)
+		}
+	}
+	return dst
+}
+
+// has tells whether the record brings an attribute of its own.
+func (e *event) has(name string) bool {
+	_, ok := e.attributes[name]
+	return ok || e.members[name] != nil
+}
+
+func appendData(dst []byte, e *event) []byte {
+	dst = appendMember(dst, "datacontenttype", e.contentType)
+	// A "+json" type goes as base64, which every receiver reads: the CloudEvents
+	// SDK for Go refuses the whole request when it is inline.
+	saysJSON := e.mediaType == typeJSON || e.mediaType == "text/json"
+	switch {
+	case e.Value == nil:
+		return dst
+	case e.knownJSON || saysJSON && isJSON(e.Value):
+		return append(append(dst, `,"data":`...), e.Value...)
+	case !saysJSON && strings.HasPrefix(e.mediaType, "text/") && utf8.Valid(e.Value):
+		return appendMember(dst, "data", string(e.Value))
+	default:
+		return append(base64.StdEncoding.AppendEncode(append(dst, `,"data_base64":"`...), e.Value), '"')
+	}
+}
+
+// appendMember takes a name that needs no escaping.
+func appendMember(dst []byte, name, value string) []byte {
+	return appendJSONString(append(append(append(dst, `,"`...), name...), `":`...), value)
+}
