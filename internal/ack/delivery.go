@@ -1,0 +1,207 @@
+package ack
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// Holder is what one stream, or the webhook, holds without a verdict. The
+// ledgers that deliver to it keep it up to date.
+type Holder struct {
+	Records int
+	Bytes   int64
+}
+
+// verdict is what became of one record in one delivery.
+type verdict uint8
+
+const (
+	open verdict = iota
+	// lapsed was taken back without a word from the app, which may still speak.
+	lapsed
+	acked
+	nacked
+	rejected
+)
+
+type slot struct {
+	offset int64
+	// entry is set while the slot is open; later it would only pin memory.
+	entry   *entry
+	size    int32
+	verdict verdict
+}
+
+// Delivery is records that went to the app together.
+type Delivery struct {
+	// Seq numbers the ledger's deliveries from 1.
+	Seq uint64
+	// Isolated says that nothing else may go out while this is open.
+	Isolated bool
+	// Tag is the caller's.
+	Tag any
+
+	holder    *Holder
+	slots     []slot
+	open      int
+	acked     int
+	inRequest bool
+}
+
+// Len counts the delivery's records.
+func (d *Delivery) Len() int { return len(d.slots) }
+
+// Open counts those that have no verdict.
+func (d *Delivery) Open() int { return d.open }
+
+// Acked counts those that were acknowledged while they were open.
+func (d *Delivery) Acked() int { return d.acked }
+
+// Record returns a record and its attempt. It is valid right after Take.
+func (d *Delivery) Record(i int) (r *record.Record, attempt int32) {
+	e := d.slots[i].entry
+	return e.Record, e.attempts() + 1
+}
+
+// Offset returns the offset of a record, for a Ref.
+func (d *Delivery) Offset(i int) int64 { return d.slots[i].offset }
+
+// Ref names a whole delivery, or one record of it.
+type Ref struct {
+	Seq uint64
+	// Offset is Whole for all the records that have no verdict.
+	Offset int64
+}
+
+// Whole is the Offset of a Ref to a batch.
+const Whole int64 = -1
+
+// span returns the slots that a Ref's offset names.
+func (d *Delivery) span(offset int64) []slot {
+	if offset == Whole {
+		return d.slots
+	}
+	i := sort.Search(len(d.slots), func(i int) bool { return d.slots[i].offset >= offset })
+	if i == len(d.slots) || d.slots[i].offset != offset {
+		return nil
+	}
+	return d.slots[i : i+1]
+}
+
+// book keeps the deliveries that an ack id may still name.
+type book struct {
+	bySeq    map[uint64]*Delivery
+	lastSeq  uint64
+	open     []*Delivery
+	requests int
+	closed   []*Delivery
+	// past holds closed deliveries that did not end in acks alone, for late and
+	// repeated verdicts. forgotten is the highest Seq dropped from it.
+	past      []*Delivery
+	pastSlots int
+	forgotten uint64
+	probeFrom int64
+}
+
+func (l *Ledger) open(room Room, capacity int) *Delivery {
+	b := &l.book
+	b.lastSeq++
+	d := &Delivery{Seq: b.lastSeq, holder: room.Holder, slots: make([]slot, 0, capacity), inRequest: room.Request}
+	b.bySeq[d.Seq] = d
+	b.open = append(b.open, d)
+	if d.inRequest {
+		b.requests++
+	}
+	return d
+}
+
+func (l *Ledger) send(d *Delivery, e *entry, size int) {
+	l.setState(e, out)
+	e.delivery = d
+	d.slots = append(d.slots, slot{offset: e.Offset, entry: e, size: int32(size)})
+	d.open++
+	d.holder.Records++
+	d.holder.Bytes += int64(size)
+	l.policy.Counts.Delivered++
+}
+
+// shut ends an open slot. The caller decides what becomes of an entry that is
+// not done, and calls closeIfOver.
+func (l *Ledger) shut(d *Delivery, s *slot, v verdict) *entry {
+	e := s.entry
+	s.entry, s.verdict, e.delivery = nil, v, nil
+	d.open--
+	d.holder.Records--
+	d.holder.Bytes -= int64(s.size)
+	if e.state == done {
+		l.order.release(e)
+	}
+	return e
+}
+
+func (l *Ledger) closeIfOver(d *Delivery) {
+	b := &l.book
+	if d.open > 0 || d.inRequest {
+		return
+	}
+	i := sort.Search(len(b.open), func(i int) bool { return b.open[i].Seq >= d.Seq })
+	if i == len(b.open) || b.open[i] != d {
+		return
+	}
+	b.open = slices.Delete(b.open, i, i+1)
+	b.closed = append(b.closed, d)
+	if d.acked == len(d.slots) {
+		delete(b.bySeq, d.Seq)
+		return
+	}
+	b.past = append(b.past, d)
+	b.pastSlots += len(d.slots)
+	// Enough for every pending record to lapse several times over.
+	for b.pastSlots > 4096+4*l.Pending() {
+		oldest := b.past[0]
+		b.past[0], b.past = nil, b.past[1:]
+		b.pastSlots -= len(oldest.slots)
+		b.forgotten = max(b.forgotten, oldest.Seq)
+		delete(b.bySeq, oldest.Seq)
+	}
+}
+
+// EndRequest says that the request which carried the delivery is over.
+func (l *Ledger) EndRequest(d *Delivery) {
+	if d.inRequest {
+		d.inRequest = false
+		l.book.requests--
+		l.closeIfOver(d)
+	}
+}
+
+// Deliveries returns the open deliveries, oldest first. The slice is the ledger's.
+func (l *Ledger) Deliveries() []*Delivery { return l.book.open }
+
+// Delivery returns the delivery with a Seq, or nil when it is no longer kept.
+func (l *Ledger) Delivery(seq uint64) *Delivery { return l.book.bySeq[seq] }
+
+// Closed hands over the deliveries that have closed since the last call.
+func (l *Ledger) Closed(each func(*Delivery)) {
+	for _, d := range l.book.closed {
+		each(d)
+	}
+	clear(l.book.closed)
+	l.book.closed = l.book.closed[:0]
+}
+
+// Abandon takes all open deliveries off their holders' accounts. Only Progress,
+// Next and Closed may be called afterwards.
+func (l *Ledger) Abandon() {
+	for _, d := range slices.Clone(l.book.open) {
+		for i := range d.slots {
+			if s := &d.slots[i]; s.verdict == open {
+				l.shut(d, s, lapsed)
+			}
+		}
+		l.EndRequest(d)
+		l.closeIfOver(d)
+	}
+}

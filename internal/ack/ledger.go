@@ -1,0 +1,304 @@
+// Package ack is the ledger of one partition: what is out, what is done, what
+// may go next and what may be committed. It has no I/O, clock or goroutine, and
+// is not safe for concurrent use.
+package ack
+
+import (
+	"math"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// Policy is the rules of one ledger.
+type Policy struct {
+	Ordering       config.Ordering
+	MaxOpenBatches int
+	MaxAttempts    int
+	// DeadLetters says that there is a dead-letter topic. Without one, retries never end.
+	DeadLetters bool
+	// MaxDoneRanges is the count of ranges above the commit at which only
+	// records that fill a hole still go out.
+	MaxDoneRanges int
+	// Backoff is the wait after a record's nth failure, from 1.
+	Backoff func(n int) time.Duration
+	// Guard and Counts are shared by the ledgers of a subscription.
+	Guard  *Guard
+	Counts *Counts
+}
+
+// Counts tallies what became of records.
+type Counts struct {
+	Delivered, Acked, Failed, Expired, Returned, DeadLettered int64
+}
+
+type state uint8
+
+const (
+	waiting state = iota // may go out when the order allows
+	out                  // with the app
+	delayed              // backing off
+	dying                // on its way to the dead-letter topic
+	done
+)
+
+// entry is a record that the ledger has taken in.
+type entry struct {
+	*record.Record
+	chunk *chunk
+	// prev and next link the entries that are not done, in offset order.
+	prev, next *entry
+	// sameKey is the next entry that waits for this one's key.
+	sameKey *entry
+	// delivery is the one in which the entry is open. It outlasts a late ack.
+	delivery *Delivery
+	trouble  *trouble
+	state    state
+	// doneBefore says that a record between prev and this one is done. Offsets
+	// that never held a record need no range of their own.
+	doneBefore bool
+	keyBusy    bool
+	queued     bool
+}
+
+// chunk is records that were read together and share their memory, which is
+// therefore free only when the last of them is done.
+type chunk struct {
+	entries  []entry
+	live     int
+	cost     int64
+	earliest int64
+}
+
+// Ledger tracks one partition from a position on.
+type Ledger struct {
+	policy Policy
+	start  record.Progress
+
+	head, tail *entry
+	// doneAfterTail is the doneBefore of the next entry to come.
+	doneAfterTail bool
+	chunks        []*chunk
+	cost          int64
+	states        [done]int
+	// holes counts the entries with doneBefore set.
+	holes int
+
+	// next is the offset to read next, and last the record read before it.
+	next int64
+	last mark
+	// top is the highest record that is done.
+	top mark
+	// ahead holds the ranges that are done but not yet read.
+	ahead   []record.Range
+	skips   []skip
+	version uint64
+
+	order   order
+	timers  heap[timer]
+	letters []*entry
+	book    book
+}
+
+// mark is what is remembered of a record: the offset after it, its leader epoch
+// and its timestamp.
+type mark struct {
+	end       int64
+	epoch     int32
+	timestamp int64
+}
+
+func markOf(r *record.Record) mark { return mark{r.Offset + 1, r.Epoch, r.Timestamp} }
+
+// New starts a ledger where an earlier one left off.
+func New(policy Policy, start record.Progress) *Ledger {
+	l := &Ledger{
+		policy: policy,
+		start:  start,
+		next:   start.Offset,
+		last:   mark{start.Offset - start.Gap, start.Epoch, start.ResumeTime},
+		ahead:  slices.Clone(start.Done),
+		order:  newOrder(policy.Ordering),
+		timers: heap[timer]{less: func(a, b timer) bool { return a.at.Before(b.at) }},
+		book:   book{bySeq: map[uint64]*Delivery{}},
+	}
+	if n := len(start.Done); n > 0 {
+		l.top = mark{end: start.Done[n-1].To, epoch: start.DoneEpoch}
+	}
+	return l
+}
+
+// Append takes in records in offset order, and keeps the slice. Their memory,
+// cost bytes, counts until all are done. Offsets read before are dropped.
+func (l *Ledger) Append(records []record.Record, cost int64) {
+	c := &chunk{entries: make([]entry, 0, len(records)), cost: cost, earliest: math.MaxInt64}
+	for i := range records {
+		r := &records[i]
+		if r.Offset < l.next {
+			continue
+		}
+		l.next, l.last = r.Offset+1, markOf(r)
+		if l.passAhead(r.Offset) {
+			continue
+		}
+		c.entries = append(c.entries, entry{Record: r, chunk: c})
+		c.earliest = earlier(c.earliest, r.Timestamp)
+		l.admit(&c.entries[len(c.entries)-1])
+	}
+	l.version++
+	if c.live = len(c.entries); c.live > 0 {
+		l.chunks = append(l.chunks, c)
+		l.cost += cost
+	}
+}
+
+// Advance says that there is no further record below the offset.
+func (l *Ledger) Advance(offset int64) {
+	if offset > l.next {
+		l.next = offset
+		l.version++
+		l.passAhead(offset)
+	}
+}
+
+// Jump gives up the unread offsets below the given one. Records already read
+// are still delivered, and hold the commit as before.
+func (l *Ledger) Jump(offset int64) {
+	l.Advance(offset)
+	l.last = mark{l.next, record.NoEpoch, l.last.timestamp}
+	l.raiseTop(l.last)
+	l.doneAfterTail = true
+}
+
+// passAhead drops the ranges below the offset and tells whether one holds it.
+func (l *Ledger) passAhead(offset int64) bool {
+	for len(l.ahead) > 0 && l.ahead[0].From <= offset {
+		l.doneAfterTail = true
+		if offset < l.ahead[0].To {
+			return true
+		}
+		l.ahead = l.ahead[1:]
+	}
+	return false
+}
+
+func (l *Ledger) admit(e *entry) {
+	if e.prev = l.tail; e.prev == nil {
+		l.head = e
+	} else {
+		e.prev.next = e
+		if e.doneBefore = l.doneAfterTail; e.doneBefore {
+			l.holes++
+		}
+	}
+	l.tail, l.doneAfterTail = e, false
+	l.states[waiting]++
+	l.inheritTrouble(e)
+	l.order.add(e)
+	if len(l.skips) > 0 {
+		l.applySkips(e)
+	}
+}
+
+func (l *Ledger) setState(e *entry, s state) {
+	l.states[e.state]--
+	if e.state = s; s != done {
+		l.states[s]++
+	}
+}
+
+// finish is the only way for a record to stop holding the commit.
+func (l *Ledger) finish(e *entry) {
+	if e.state == done {
+		return
+	}
+	l.setState(e, done)
+	l.raiseTop(markOf(e.Record))
+	l.version++
+	l.order.finished(e)
+	l.unlink(e)
+	if e.chunk.live--; e.chunk.live == 0 {
+		l.cost -= e.chunk.cost
+		i := slices.Index(l.chunks, e.chunk)
+		l.chunks = slices.Delete(l.chunks, i, i+1)
+	}
+	if e.delivery == nil {
+		l.order.release(e)
+	}
+}
+
+func (l *Ledger) raiseTop(m mark) {
+	if m.end > l.top.end {
+		l.top = m
+	}
+}
+
+func (l *Ledger) unlink(e *entry) {
+	if e.doneBefore {
+		l.holes--
+	}
+	if e.prev == nil {
+		l.head = e.next
+	} else {
+		e.prev.next = e.next
+	}
+	if next := e.next; next == nil {
+		l.tail, l.doneAfterTail = e.prev, true
+	} else {
+		if next.doneBefore {
+			l.holes--
+		}
+		if next.prev, next.doneBefore = e.prev, e.prev != nil; next.doneBefore {
+			l.holes++
+		}
+	}
+	e.prev, e.next = nil, nil
+}
+
+// find returns the entry at the offset, or nil when it is done or unknown.
+func (l *Ledger) find(offset int64) *entry {
+	i := sort.Search(len(l.chunks), func(i int) bool { return l.chunks[i].entries[0].Offset > offset })
+	if i == 0 {
+		return nil
+	}
+	entries := l.chunks[i-1].entries
+	j := sort.Search(len(entries), func(j int) bool { return entries[j].Offset >= offset })
+	if j == len(entries) || entries[j].Offset != offset || entries[j].state == done {
+		return nil
+	}
+	return &entries[j]
+}
+
+// Cost is the memory that the ledger's records take.
+func (l *Ledger) Cost() int64 { return l.cost }
+
+// Pending counts the records that are not done.
+func (l *Ledger) Pending() int {
+	return l.states[waiting] + l.states[out] + l.states[delayed] + l.states[dying]
+}
+
+// Out counts the records that are with the app and not done.
+func (l *Ledger) Out() int { return l.states[out] }
+
+// Supply is about how many records could go out without reading more.
+func (l *Ledger) Supply() int {
+	if l.policy.Ordering == config.OrderKey {
+		return l.order.ready.len()
+	}
+	return l.states[waiting]
+}
+
+// Version changes whenever Progress may have.
+func (l *Ledger) Version() uint64 { return l.version }
+
+// Next returns the offset to read next, and the leader epoch of the record just
+// before it, if there is such a record.
+func (l *Ledger) Next() (offset int64, epoch int32) {
+	if l.last.end != l.next {
+		return l.next, record.NoEpoch
+	}
+	return l.next, l.last.epoch
+}

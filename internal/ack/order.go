@@ -1,0 +1,105 @@
+package ack
+
+import (
+	"hash/maphash"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+)
+
+// order knows which entry may go out next.
+type order struct {
+	// strict is partition order, in which cursor is the first entry that is
+	// still to be sent and nothing overtakes it.
+	strict bool
+	cursor *entry
+
+	// ready holds, in the other orders, the entries whose turn it is. One that
+	// has stopped waiting is dropped when it surfaces.
+	ready heap[*entry]
+	// lastOfKey is set in key order. It goes by hash, so that it keeps no
+	// record's memory alive; a collision only orders two keys needlessly.
+	lastOfKey map[uint64]*entry
+	seed      maphash.Seed
+}
+
+func newOrder(ordering config.Ordering) order {
+	o := order{
+		strict: ordering == config.OrderPartition,
+		ready:  heap[*entry]{less: func(a, b *entry) bool { return a.Offset < b.Offset }},
+	}
+	if ordering == config.OrderKey {
+		o.lastOfKey, o.seed = map[uint64]*entry{}, maphash.MakeSeed()
+	}
+	return o
+}
+
+func (o *order) keyed(e *entry) bool { return o.lastOfKey != nil && e.Key != nil }
+
+// add takes in the newest entry.
+func (o *order) add(e *entry) {
+	if o.keyed(e) {
+		key := maphash.Bytes(o.seed, e.Key)
+		if last := o.lastOfKey[key]; last != nil {
+			last.sameKey, e.keyBusy = e, true
+		}
+		o.lastOfKey[key] = e
+	}
+	o.offer(e)
+}
+
+// offer notes that an entry is to be sent, for the first time or again.
+func (o *order) offer(e *entry) {
+	switch {
+	case o.strict:
+		if o.cursor == nil || e.Offset < o.cursor.Offset {
+			o.cursor = e
+		}
+	case e.state == waiting && !e.keyBusy && !e.queued:
+		e.queued = true
+		o.ready.push(e)
+	}
+}
+
+// peek returns the entry that may go out next, or nil.
+func (o *order) peek() *entry {
+	if o.strict {
+		for o.cursor != nil && (o.cursor.state == out || o.cursor.state == dying) {
+			o.cursor = o.cursor.next
+		}
+		if o.cursor == nil || o.cursor.state != waiting {
+			return nil
+		}
+		return o.cursor
+	}
+	for o.ready.len() > 0 {
+		if e := o.ready.min(); e.state == waiting {
+			return e
+		}
+		o.ready.pop().queued = false
+	}
+	return nil
+}
+
+// finished is called while the entry is still linked.
+func (o *order) finished(e *entry) {
+	if o.cursor == e {
+		o.cursor = e.next
+	}
+}
+
+// release passes the key on from an entry that is done and open in no delivery.
+func (o *order) release(e *entry) {
+	if !o.keyed(e) || e.keyBusy {
+		return
+	}
+	for e.state == done {
+		next := e.sameKey
+		if next == nil {
+			delete(o.lastOfKey, maphash.Bytes(o.seed, e.Key))
+			return
+		}
+		e.sameKey, next.keyBusy = nil, false
+		e = next
+	}
+	o.offer(e)
+}

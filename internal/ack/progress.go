@@ -1,0 +1,153 @@
+package ack
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// Progress is what may be committed.
+func (l *Ledger) Progress(now time.Time) record.Progress {
+	p := record.Progress{
+		Offset:     l.next,
+		Epoch:      l.last.epoch,
+		Gap:        l.next - l.last.end,
+		Done:       l.doneRanges(),
+		DoneEpoch:  l.top.epoch,
+		ResumeTime: min(l.resumeTime(), now.UnixMilli()),
+	}
+	switch {
+	case l.head != nil:
+		p.Offset, p.Epoch, p.Gap = l.head.Offset, l.head.Epoch, 0
+		p.Attempts = l.head.attempts()
+	case len(p.Done) > 0 && p.Done[0].From <= p.Offset:
+		p.Gap += p.Done[0].To - p.Offset
+		p.Offset, p.Done = p.Done[0].To, p.Done[1:]
+		if len(p.Done) == 0 {
+			p.Epoch, p.Gap = l.top.epoch, 0
+		}
+	case l.next == l.start.Offset:
+		p.Attempts = l.start.Attempts
+	}
+	if len(p.Done) == 0 {
+		p.Done, p.DoneEpoch = nil, record.NoEpoch
+	}
+	p.Suspects, p.Deaths = l.suspects(p.Offset)
+	return p
+}
+
+func (l *Ledger) doneRanges() []record.Range {
+	var ranges []record.Range
+	add := func(from, to int64) {
+		// Ending on a record, not in a gap after it, keeps DoneEpoch exact.
+		if to = min(to, l.top.end); from < to {
+			ranges = append(ranges, record.Range{From: from, To: to})
+		}
+	}
+	for e, left := l.head, l.holes; left > 0; e = e.next {
+		if e.doneBefore {
+			add(e.prev.Offset+1, e.Offset)
+			left--
+		}
+	}
+	if l.tail != nil && l.doneAfterTail {
+		add(l.tail.Offset+1, l.next)
+	}
+	for _, r := range l.ahead {
+		add(max(r.From, l.next), r.To)
+	}
+	return merged(ranges)
+}
+
+// merged sorts ranges and joins those that touch, in place.
+func merged(ranges []record.Range) []record.Range {
+	slices.SortFunc(ranges, func(a, b record.Range) int { return cmp.Compare(a.From, b.From) })
+	joined := ranges[:0]
+	for _, r := range ranges {
+		if n := len(joined); n > 0 && r.From <= joined[n-1].To {
+			joined[n-1].To = max(joined[n-1].To, r.To)
+		} else {
+			joined = append(joined, r)
+		}
+	}
+	return joined
+}
+
+func (l *Ledger) resumeTime() int64 {
+	if l.head == nil {
+		if len(l.ahead) > 0 {
+			// The records still to be read in the holes may be older than the last one.
+			return max(0, min(l.last.timestamp, l.start.ResumeTime))
+		}
+		return max(0, l.last.timestamp)
+	}
+	earliest := int64(math.MaxInt64)
+	for _, c := range l.chunks {
+		if c.live == len(c.entries) {
+			earliest = min(earliest, c.earliest)
+			continue
+		}
+		for i := range c.entries {
+			if e := &c.entries[i]; e.state != done {
+				earliest = earlier(earliest, e.Timestamp)
+			}
+		}
+	}
+	return earliest
+}
+
+// earlier takes a record without a timestamp to be as old as can be.
+func earlier(earliest, timestamp int64) int64 { return min(earliest, max(0, timestamp)) }
+
+// suspects spans the records that have seen the most deaths.
+func (l *Ledger) suspects(from int64) (span record.Range, deaths int32) {
+	note := func(r record.Range, seen int32) {
+		switch {
+		case seen > deaths:
+			span, deaths = r, seen
+		case seen == deaths && seen > 0:
+			span.To = r.To
+		}
+	}
+	for e := l.head; e != nil; e = e.next {
+		if e.trouble != nil {
+			note(record.Range{From: e.Offset, To: e.Offset + 1}, e.trouble.deaths)
+		}
+	}
+	unread := record.Range{From: max(l.start.Suspects.From, l.next, from), To: l.start.Suspects.To}
+	if unread.From < unread.To {
+		note(unread, l.start.Deaths)
+	}
+	return span, deaths
+}
+
+// Head describes the first record that is not done.
+type Head struct {
+	*record.Record
+	Attempts int32
+	// Failure is the last one, or empty when it has not failed.
+	Failure string
+	// LetterError is why its dead letter could not be written.
+	LetterError string
+	// RetryAt is zero unless it is backing off.
+	RetryAt time.Time
+}
+
+// Head returns the record that holds the commit, if there is one.
+func (l *Ledger) Head() (Head, bool) {
+	e := l.head
+	if e == nil {
+		return Head{}, false
+	}
+	h := Head{Record: e.Record}
+	if t := e.trouble; t != nil {
+		h.Attempts, h.Failure, h.LetterError = t.attempts, t.reason, t.letter.err
+		if e.state == delayed || t.letter.backingOff {
+			h.RetryAt = t.retryAt
+		}
+	}
+	return h, true
+}

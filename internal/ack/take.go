@@ -1,0 +1,154 @@
+package ack
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// Generous bounds on what a message adds to its records' own bytes.
+const (
+	batchFraming  = 512
+	recordFraming = 256
+	headerFraming = 16
+)
+
+// maxBatchBytes is gRPC's default limit, which only a lone record may pass.
+const maxBatchBytes = 4 << 20
+
+// Hold is why no record may go out.
+type Hold int
+
+// The holds. Only the first four can come from Ledger.Hold.
+const (
+	NoHold Hold = iota
+	// HoldNothingReady means that no record is there, or that each waits for a
+	// back-off, its key or a dead letter.
+	HoldNothingReady
+	HoldOpenBatches
+	HoldDoneRanges
+	// HoldOtherHolder means that the partition's open batches are on another stream.
+	HoldOtherHolder
+	HoldBytes
+	// HoldIsolation means that the next record must be alone in the subscription.
+	HoldIsolation
+)
+
+// Room is what the taker of a delivery can accept.
+type Room struct {
+	Holder  *Holder
+	Records int
+	// Bytes is the most that the holder may hold in all, or 0 for any amount.
+	Bytes int64
+	// MessageBytes is the largest message that the app takes, or 0 for any.
+	MessageBytes int
+	// Quiet says that nothing is open in the whole subscription.
+	Quiet bool
+	// Probe asks for one record, and another than the last probe's if the order
+	// allows it, so that one bad record cannot pass for an outage.
+	Probe bool
+	// Request keeps the delivery open, whatever its verdicts, until EndRequest.
+	Request bool
+}
+
+// Hold tells why Take would return nothing to anybody.
+func (l *Ledger) Hold() Hold {
+	e := l.order.peek()
+	switch {
+	case e == nil, l.order.strict && l.states[dying] > 0:
+		return HoldNothingReady
+	case l.order.strict && (len(l.book.open) >= l.policy.MaxOpenBatches || l.book.requests > 0):
+		// Requests can overtake each other, so the next waits for the answer.
+		return HoldOpenBatches
+	case l.runsAhead(e):
+		return HoldDoneRanges
+	}
+	return NoHold
+}
+
+func (l *Ledger) runsAhead(e *entry) bool {
+	return e.Offset >= l.top.end && l.holes+len(l.ahead) >= l.policy.MaxDoneRanges
+}
+
+// Take opens the next delivery, or tells why there is none.
+func (l *Ledger) Take(room Room, now time.Time) (*Delivery, Hold) {
+	first, hold := l.first(room, now)
+	if hold != NoHold {
+		return nil, hold
+	}
+	limit, space := room.Records, maxBatchBytes
+	if room.MessageBytes > 0 {
+		space = min(space, room.MessageBytes)
+	}
+	isolated := l.isolated(first)
+	if room.Probe || isolated {
+		limit = 1
+	}
+	d := l.open(room, min(limit, l.Supply()+1))
+	d.Isolated = isolated
+	space -= batchFraming
+	for e := first; e != nil; e = l.order.peek() {
+		size := e.Size()
+		limit = min(limit, e.batchLimit())
+		space -= size + framing(e.Record)
+		if e != first && (len(d.slots) >= limit || space < 0 || !room.fits(size) || l.isolated(e) || l.runsAhead(e)) {
+			break
+		}
+		l.send(d, e, size)
+	}
+	return d, NoHold
+}
+
+// first picks the record that starts a delivery, failing those too large to.
+func (l *Ledger) first(room Room, now time.Time) (*entry, Hold) {
+	for {
+		if hold := l.Hold(); hold != NoHold {
+			return nil, hold
+		}
+		if l.order.strict && len(l.book.open) > 0 && l.book.open[0].holder != room.Holder {
+			return nil, HoldOtherHolder
+		}
+		e := l.order.peek()
+		if room.Probe && !l.order.strict {
+			e = l.nextProbe(e)
+		}
+		size := e.Size()
+		switch needed := batchFraming + size + framing(e.Record); {
+		case room.MessageBytes > 0 && needed > room.MessageBytes:
+			l.policy.Counts.Failed++
+			l.charge(e, Failure{Fault: Refused, Reason: fmt.Sprintf(
+				"the record is too large: its %d bytes need a message of %d and the stream takes %d; "+
+					"raise max_message_bytes and the client's own limit", size, needed, room.MessageBytes)}, now)
+		case l.isolated(e) && !room.Quiet:
+			return nil, HoldIsolation
+		case room.Holder.Records > 0 && !room.fits(size):
+			return nil, HoldBytes
+		default:
+			return e, NoHold
+		}
+	}
+}
+
+// nextProbe returns the first ready entry after the last probe, else lowest.
+func (l *Ledger) nextProbe(lowest *entry) *entry {
+	probe := lowest
+	for e := lowest; e != nil; e = e.next {
+		if e.Offset >= l.book.probeFrom && e.state == waiting && !e.keyBusy {
+			probe = e
+			break
+		}
+	}
+	l.book.probeFrom = probe.Offset + 1
+	return probe
+}
+
+func (r Room) fits(size int) bool { return r.Bytes == 0 || r.Holder.Bytes+int64(size) <= r.Bytes }
+
+func framing(r *record.Record) int {
+	size := recordFraming
+	for _, h := range r.Headers {
+		size += headerFraming + len(h.Key)
+	}
+	return size
+}

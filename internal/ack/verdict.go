@@ -1,0 +1,181 @@
+package ack
+
+import "time"
+
+// Result says whether a verdict was taken.
+type Result int
+
+// The results, which the API passes on.
+const (
+	Accepted Result = iota
+	// AlreadySettled means that the delivery has another verdict.
+	AlreadySettled
+	// Over means that the delivery ended without a verdict, and this one is too late.
+	Over
+	// Unknown means that there never was such a delivery or record.
+	Unknown
+)
+
+// resolve returns the delivery and slots that a verdict applies to. When there
+// are none, the Result is the answer.
+func (l *Ledger) resolve(ref Ref, v verdict) (*Delivery, []slot, Result) {
+	d := l.book.bySeq[ref.Seq]
+	if d == nil {
+		return nil, nil, l.resolveDropped(ref, v)
+	}
+	slots := d.span(ref.Offset)
+	if slots == nil {
+		return nil, nil, Unknown
+	}
+	result := AlreadySettled
+	for _, s := range slots {
+		switch s.verdict {
+		case open, lapsed:
+			return d, slots, Accepted
+		case v:
+			result = Accepted
+		}
+	}
+	return nil, nil, result
+}
+
+// resolveDropped answers for a delivery that was all acknowledged or is too old.
+func (l *Ledger) resolveDropped(ref Ref, v verdict) Result {
+	switch {
+	case ref.Seq == 0 || ref.Seq > l.book.lastSeq || ref.Offset >= l.next:
+		return Unknown
+	case ref.Offset == Whole && ref.Seq <= l.book.forgotten, l.find(ref.Offset) != nil:
+		return Over
+	case v == acked:
+		return Accepted
+	}
+	return AlreadySettled
+}
+
+// Ack finishes records, also after their delivery has lapsed. It returns how
+// many got their verdict now.
+func (l *Ledger) Ack(ref Ref) (int, Result) {
+	d, slots, result := l.resolve(ref, acked)
+	if d == nil {
+		return 0, result
+	}
+	count := 0
+	for i := range slots {
+		var e *entry
+		switch s := &slots[i]; s.verdict {
+		case open:
+			d.acked++
+			e = l.shut(d, s, acked)
+		case lapsed:
+			s.verdict, e = acked, l.find(s.offset)
+		default:
+			continue
+		}
+		count++
+		if e != nil && e.state != done {
+			l.policy.Counts.Acked++
+			l.finish(e)
+		}
+	}
+	l.closeIfOver(d)
+	return count, Accepted
+}
+
+// Reject sends records to the dead-letter topic, also after their delivery has
+// lapsed. The policy must have DeadLetters.
+func (l *Ledger) Reject(ref Ref, reason string) Result {
+	d, slots, result := l.resolve(ref, rejected)
+	if d == nil {
+		return result
+	}
+	for i := range slots {
+		var e *entry
+		switch s := &slots[i]; s.verdict {
+		case open:
+			e = l.shut(d, s, rejected)
+		case lapsed:
+			s.verdict, e = rejected, l.find(s.offset)
+		}
+		if e != nil && e.state != done && e.state != dying {
+			t := e.troubled()
+			t.attempts++
+			t.reason = reason
+			l.condemn(e)
+		}
+	}
+	l.closeIfOver(d)
+	return Accepted
+}
+
+// Fail is the app's word that records must come again. It changes nothing for
+// those whose delivery has lapsed, since they are coming again anyway.
+func (l *Ledger) Fail(ref Ref, f Failure, now time.Time) Result {
+	d, slots, result := l.resolve(ref, nacked)
+	if d == nil {
+		return result
+	}
+	for i := range slots {
+		if slots[i].verdict == lapsed {
+			slots[i].verdict = nacked
+		}
+	}
+	l.takeBack(d, slots, nacked, f, now)
+	return Accepted
+}
+
+// Lapse takes back a delivery's open records when the app has said nothing.
+func (l *Ledger) Lapse(d *Delivery, f Failure, now time.Time) {
+	l.takeBack(d, d.slots, lapsed, f, now)
+}
+
+// Extendable tells whether the Ref names something that is still open.
+func (l *Ledger) Extendable(ref Ref) Result {
+	d, slots, result := l.resolve(ref, open)
+	if d == nil {
+		return result
+	}
+	for _, s := range slots {
+		if s.verdict == open {
+			return Accepted
+		}
+	}
+	return Over
+}
+
+func (l *Ledger) takeBack(d *Delivery, slots []slot, v verdict, f Failure, now time.Time) {
+	var failed []*entry
+	for i := range slots {
+		if s := &slots[i]; s.verdict == open {
+			if e := l.shut(d, s, v); e.state == out {
+				failed = append(failed, e)
+			}
+		}
+	}
+	if len(failed) > 0 {
+		l.version++
+		l.judge(failed, f, now)
+		if l.order.strict {
+			l.recallAfter(failed[0].Offset, f)
+		}
+	}
+	l.closeIfOver(d)
+}
+
+// recallAfter takes back the open records behind one that failed, so that they
+// come again in order and at no cost.
+func (l *Ledger) recallAfter(offset int64, f Failure) {
+	for i := len(l.book.open) - 1; i >= 0; i-- {
+		d := l.book.open[i]
+		for j := len(d.slots) - 1; j >= 0 && d.slots[j].offset > offset; j-- {
+			if s := &d.slots[j]; s.verdict == open {
+				if e := l.shut(d, s, lapsed); e.state == out {
+					if f.Fault == Died {
+						e.troubled().witnessDeath()
+					}
+					l.retry(e, time.Time{})
+				}
+			}
+		}
+		l.closeIfOver(d)
+	}
+}
