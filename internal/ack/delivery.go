@@ -192,8 +192,8 @@ func (l *Ledger) Closed(each func(*Delivery)) {
 	l.book.closed = l.book.closed[:0]
 }
 
-// Abandon takes all open deliveries off their holders' accounts. Only Progress,
-// Next and Closed may be called afterwards.
+// Abandon takes all open deliveries off their holders' accounts. The ledger then
+// only answers questions.
 func (l *Ledger) Abandon() {
 	for _, d := range slices.Clone(l.book.open) {
 		for i := range d.slots {

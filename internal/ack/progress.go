@@ -151,3 +151,11 @@ func (l *Ledger) Head() (Head, bool) {
 	}
 	return h, true
 }
+
+// Offset is the lowest offset that is not known to be done.
+func (l *Ledger) Offset() int64 {
+	if l.head != nil {
+		return l.head.Offset
+	}
+	return l.next
+}

@@ -1,0 +1,79 @@
+package dispatch
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// Snapshot is a lane's progress at one moment.
+type Snapshot struct {
+	record.Progress
+	version uint64
+}
+
+// commitWaiter is an ack that waits until Kafka has stored it.
+type commitWaiter struct {
+	version uint64
+	through int64
+	stored  chan bool
+}
+
+// Snapshot returns what may be committed now.
+func (l *Lane) Snapshot() Snapshot {
+	l.d.mu.Lock()
+	defer l.d.mu.Unlock()
+	return Snapshot{l.ledger.Progress(time.Now()), l.ledger.Version()}
+}
+
+// Committed says that Kafka holds the snapshot, but of its done ranges only the
+// first so many.
+func (l *Lane) Committed(snapshot Snapshot, ranges int) {
+	storedBelow := int64(math.MaxInt64)
+	if ranges < len(snapshot.Done) {
+		storedBelow = snapshot.Done[ranges].From
+	}
+	l.d.mu.Lock()
+	defer l.d.mu.Unlock()
+	l.waiters = slices.DeleteFunc(l.waiters, func(w commitWaiter) bool {
+		stored := w.version <= snapshot.version && w.through < storedBelow
+		if stored {
+			w.stored <- true
+		}
+		return stored
+	})
+}
+
+// Release closes the lane and says that no further commit will be made for it.
+func (l *Lane) Release() {
+	l.Close()
+	l.d.mu.Lock()
+	defer l.d.mu.Unlock()
+	for _, w := range l.waiters {
+		w.stored <- false
+	}
+	l.waiters = nil
+}
+
+// awaitCommit waits for a commit of all that is done now, up to an offset.
+func (l *Lane) awaitCommit(through int64) <-chan bool {
+	stored := make(chan bool, 1)
+	l.waiters = append(l.waiters, commitWaiter{l.ledger.Version(), through, stored})
+	l.d.commitWanted.send()
+	return stored
+}
+
+// lastOffsetOf returns an offset that is not below any that the Ref names.
+func (l *Lane) lastOffsetOf(ref ack.Ref) int64 {
+	if ref.Offset != ack.Whole {
+		return ref.Offset
+	}
+	if dl := l.ledger.Delivery(ref.Seq); dl != nil {
+		return dl.Offset(dl.Len() - 1)
+	}
+	next, _ := l.ledger.Next()
+	return next
+}

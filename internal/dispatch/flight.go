@@ -1,0 +1,173 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
+	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
+)
+
+// flight is an open delivery as its session sees it.
+type flight struct {
+	*ack.Delivery
+	lane         *Lane
+	session      *session
+	gate         *gate
+	older, newer *flight
+	// number counts the subscription's flights.
+	number       uint64
+	startedAlone bool
+	landed       bool
+
+	// setAt is when the deadline was last set, by sending or by Extend.
+	setAt, deadline time.Time
+	// progressAt is when the app last showed that it had got this far.
+	progressAt time.Time
+
+	cancelRequest context.CancelFunc
+	// failure is how it first went wrong, for ended.
+	failure string
+	ended   func(failure string)
+}
+
+func flightOf(dl *ack.Delivery) *flight {
+	f, _ := dl.Tag.(*flight)
+	return f
+}
+
+// launch books a delivery that the ledger has opened, and makes its batch.
+func (s *session) launch(lane *Lane, dl *ack.Delivery, now time.Time) *delivery.Batch {
+	d := s.d
+	d.flights++
+	f := &flight{
+		Delivery: dl, lane: lane, session: s, gate: s.gateFor(lane.partition.Topic), older: s.newest,
+		number: d.flights, startedAlone: d.airborne == 0,
+		setAt: now, deadline: now.Add(d.settings.AckDeadline),
+	}
+	dl.Tag = f
+	if s.newest == nil {
+		s.oldest = f
+	} else {
+		s.newest.newer = f
+	}
+	s.newest = f
+	s.airborne++
+	d.airborne++
+	d.quieting = dl.Isolated
+	f.gate.launched(f)
+	d.wakeBy(f.deadline)
+	if d.limiter != nil {
+		d.limiter.AllowN(now, dl.Len())
+	}
+	head, _ := lane.ledger.Head()
+	lane.firstSends.note(dl.Offset(dl.Len()-1), head.Offset, now)
+
+	batch := lane.batchOf(dl)
+	if s.options.Requests {
+		batch.Context, f.cancelRequest = context.WithCancel(context.Background())
+		s.requests[batch] = f
+	}
+	if d.observe != nil {
+		f.ended = d.observe(batch)
+	}
+	return batch
+}
+
+// batchOf cuts all of a batch's ids from one string.
+func (l *Lane) batchOf(dl *ack.Delivery) *delivery.Batch {
+	const usualIDs = 72
+	items := make([]delivery.Item, dl.Len())
+	ends := make([]int, 0, 2*len(items))
+	text := appendBatchID(make([]byte, 0, usualIDs*len(items)+32), l.token, dl.Seq)
+	start := len(text)
+	for i := range items {
+		items[i].Record, items[i].Attempt = dl.Record(i)
+		text = l.ids.Append(text, items[i].Record)
+		ends = append(ends, len(text))
+		text = appendRecordID(text, text[:start], items[i].Offset)
+		ends = append(ends, len(text))
+	}
+	all := string(text)
+	batch := &delivery.Batch{Partition: l.partition, AckID: all[:start], Items: items}
+	for i := range items {
+		items[i].ID, items[i].AckID = all[start:ends[2*i]], all[ends[2*i]:ends[2*i+1]]
+		start = ends[2*i+1]
+	}
+	return batch
+}
+
+// land takes a delivery that the ledger has closed off the books.
+func (f *flight) land() {
+	s := f.session
+	f.landed = true
+	if f.older == nil {
+		s.oldest = f.newer
+	} else {
+		f.older.newer = f.newer
+	}
+	if f.newer == nil {
+		s.newest = f.older
+	} else {
+		f.newer.older = f.older
+		f.newer.progressed(f.progressAt)
+	}
+	f.older, f.newer = nil, nil
+	s.airborne--
+	s.d.airborne--
+	f.gate.landed(f)
+	f.dropRequest()
+	failure := cmp.Or(f.failure, "returned")
+	if f.Acked() == f.Len() {
+		failure = ""
+		s.window = min(s.options.MaxInFlight, s.window+1+f.Len()/16)
+	}
+	if f.ended != nil {
+		f.ended(failure)
+		f.ended = nil
+	}
+}
+
+func (f *flight) dropRequest() {
+	if f.cancelRequest != nil {
+		f.cancelRequest()
+	}
+}
+
+func (f *flight) progressed(at time.Time) {
+	if at.After(f.progressAt) {
+		f.progressAt = at
+	}
+}
+
+// failed describes a failure of the flight for the ledger.
+func (f *flight) failed(fault ack.Fault, reason string) ack.Failure {
+	d := f.session.d
+	if f.failure == "" {
+		switch fault {
+		case ack.Failed:
+			f.failure = "failed"
+		case ack.Refused:
+			f.failure = "rejected"
+		case ack.Expired, ack.Overdue:
+			f.failure = "expired"
+		case ack.Unavailable, ack.Died, ack.Returned:
+			f.failure = "returned"
+		}
+	}
+	if fault == ack.Died && f.lane.draining {
+		fault = ack.Returned
+	}
+	return ack.Failure{
+		Fault: fault, Reason: shorten(reason), Request: f.session.options.Requests,
+		Alone: f.startedAlone && d.flights == f.number, Successes: f.gate.successes,
+	}
+}
+
+// lapse ends the flight without a verdict from the app.
+func (f *flight) lapse(fault ack.Fault, reason string, now time.Time) {
+	f.lane.ledger.Lapse(f.Delivery, f.failed(fault, reason), now)
+	f.lane.ledger.EndRequest(f.Delivery)
+	f.lane.changed()
+}

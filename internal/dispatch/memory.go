@@ -1,0 +1,101 @@
+package dispatch
+
+import "slices"
+
+// memory shares a budget among lanes. Half of it is set aside in equal parts,
+// so that stuck partitions cannot starve the others; the rest goes to whoever
+// asks, but never all to one.
+type memory struct {
+	budget int64
+	used   int64
+	// share is what is set aside for each lane, and unclaimed the sum of what
+	// they have not used of it.
+	share     int64
+	unclaimed int64
+	starved   []*Lane
+}
+
+// divide must follow every change of the set of lanes.
+func (m *memory) divide(lanes map[token]*Lane) {
+	m.share = m.budget / 2 / int64(max(1, len(lanes)))
+	m.used, m.unclaimed = 0, 0
+	for _, lane := range lanes {
+		m.used += lane.charged
+		m.unclaimed += max(0, m.share-lane.charged)
+	}
+	m.feedStarved()
+}
+
+// account books a lane's present cost, and wakes the readers that may go on.
+func (m *memory) account(l *Lane) {
+	if l.redrive {
+		return
+	}
+	cost, before := l.ledger.Cost(), l.charged
+	m.used += cost - before
+	m.unclaimed += max(0, m.share-cost) - max(0, m.share-before)
+	l.charged = cost
+	if cost < before {
+		m.feedStarved()
+	}
+	if l.full && !l.starved {
+		l.wakeIfRoom()
+	}
+}
+
+func (m *memory) feedStarved() {
+	m.starved = slices.DeleteFunc(m.starved, func(l *Lane) bool {
+		if !l.closed && m.room(l) == 0 {
+			return false
+		}
+		l.starved, l.full = false, false
+		l.hungry.send()
+		return true
+	})
+}
+
+// room is 0 rather than a few bytes, which would only make for tiny reads.
+func (m *memory) room(l *Lane) int64 {
+	const worthReading = 64 << 10
+	free := m.budget - m.used
+	room := max(0, m.share-l.charged)
+	if spare := free - m.unclaimed; l.charged-m.share < 4*spare {
+		room += max(0, spare/4)
+	}
+	if room = min(room, free); room <= 0 || l.charged > 0 && room < min(worthReading, m.share/2) {
+		return 0
+	}
+	return room
+}
+
+// Room is how many bytes of records the lane wants now. After 0, Hungry says
+// when to ask again.
+func (l *Lane) Room() int64 {
+	l.d.mu.Lock()
+	defer l.d.mu.Unlock()
+	return l.room()
+}
+
+// Hungry is signalled when Room is worth asking again.
+func (l *Lane) Hungry() <-chan struct{} { return l.hungry }
+
+func (l *Lane) room() int64 {
+	m := &l.d.memory
+	// More than a few batches ahead of the app gains nothing.
+	if l.closed || l.draining || l.ledger.Supply() >= max(256, 2*l.d.settings.MaxBatch) {
+		l.full = true
+		return 0
+	}
+	room := m.room(l)
+	if l.full = room == 0; l.full && !l.starved {
+		l.starved = true
+		m.starved = append(m.starved, l)
+	}
+	return room
+}
+
+func (l *Lane) wakeIfRoom() {
+	if l.room() > 0 {
+		l.hungry.send()
+	}
+}
