@@ -32,12 +32,14 @@ func newProcessTime(meter metric.Meter) (metric.Float64Histogram, error) {
 		metric.WithExplicitBucketBoundaries(0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10))
 }
 
-// Observer times a subscription's batches.
+// Observer times a subscription's batches and traces their sampled records.
 func (t *Telemetry) Observer(sub config.Subscription) delivery.Observer {
 	series := &seriesCache{group: sub.Group, options: map[seriesKey][]metric.RecordOption{}}
 	return func(batch *delivery.Batch) func(string) {
-		start, topic := time.Now(), batch.Partition.Topic
+		start, topic, size := time.Now(), batch.Partition.Topic, len(batch.Items)
+		spans := t.tracer.start(sub.Group, batch)
 		return func(failure string) {
+			endSpans(spans, size, failure)
 			t.processTime.Record(context.Background(), time.Since(start).Seconds(), series.of(seriesKey{topic, failure})...)
 		}
 	}
