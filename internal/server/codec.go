@@ -1,21 +1,83 @@
 package server
 
 import (
+	"bytes"
+	"context"
+	"fmt"
 	"strings"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// codec is gRPC's own, except that text which is not UTF-8 fails no message.
-// Reasons quote apps and brokers, and one bad byte must not hide the status.
+// unreadableMark starts the unknown fields of a request that could not be read.
+// No real field starts with 0.
+const unreadableMark = "\x00"
+
+var oversized = fmt.Sprintf("the request is larger than %d MiB; split it", maxRequestBytes>>20)
+
+// codec is gRPC's own, but for the two ways in which that one ends a call with
+// INTERNAL.
 type codec struct{ encoding.CodecV2 }
 
 func newCodec() codec { return codec{encoding.GetCodecV2(protocodec.Name)} }
 
+// Unmarshal can only mark a bad request, because gRPC answers a codec's error by
+// itself. The interceptors below then refuse it.
+func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
+	fault := oversized
+	if data.Len() <= maxRequestBytes {
+		err := c.CodecV2.Unmarshal(data, v)
+		if err == nil {
+			return nil
+		}
+		fault = "the request is malformed: " + err.Error()
+	}
+	message, ok := v.(proto.Message)
+	if !ok {
+		return status.Error(codes.InvalidArgument, fault)
+	}
+	message.ProtoReflect().SetUnknown([]byte(unreadableMark + fault))
+	return nil
+}
+
+func checkReadable(request any) error {
+	if message, ok := request.(proto.Message); ok {
+		if fault, marked := bytes.CutPrefix(message.ProtoReflect().GetUnknown(), []byte(unreadableMark)); marked {
+			return status.Error(codes.InvalidArgument, string(fault))
+		}
+	}
+	return nil
+}
+
+func refuseUnreadableCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	if err := checkReadable(request); err != nil {
+		return nil, err
+	}
+	return next(ctx, request)
+}
+
+func refuseUnreadableStream(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+	return next(service, checkedStream{stream})
+}
+
+type checkedStream struct{ grpc.ServerStream }
+
+func (s checkedStream) RecvMsg(request any) error {
+	if err := s.ServerStream.RecvMsg(request); err != nil {
+		return err
+	}
+	return checkReadable(request)
+}
+
+// Marshal replaces text that is not UTF-8. Reasons quote apps and brokers, and
+// one bad byte must not hide the status.
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	data, err := c.CodecV2.Marshal(v)
 	if message, ok := v.(proto.Message); ok && err != nil {

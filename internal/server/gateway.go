@@ -75,7 +75,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		refuse(w, http.StatusRequestEntityTooLarge, errOversized)
+		refuse(w, http.StatusRequestEntityTooLarge, status.Error(codes.InvalidArgument, oversized))
 		return
 	}
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
@@ -15,8 +14,6 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 )
@@ -36,7 +33,8 @@ func newGRPC(h Handlers, options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append(options,
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(maxReadBytes),
-		grpc.ChainUnaryInterceptor(refuseOversized),
+		grpc.ChainUnaryInterceptor(refuseUnreadableCall),
+		grpc.ChainStreamInterceptor(refuseUnreadableStream),
 		grpc.StaticStreamWindowSize(windowBytes),
 		grpc.StaticConnWindowSize(windowBytes),
 		grpc.WriteBufferSize(writeBufferBytes),
@@ -51,7 +49,6 @@ func newPublicGRPC(h Handlers, healthService *health.Server, door *door) *grpc.S
 		// The time-out is long because a single-threaded app answers no ping while it works.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 90 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
-		// Stop waits for handshakes, so a silent connection must not take long.
 		grpc.ConnectionTimeout(10 * time.Second),
 	}
 	if door.certificates != nil {
@@ -72,15 +69,6 @@ func newHealth() *health.Server {
 	service.SetServingStatus(pb.AdminService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
 	return service
 }
-
-func refuseOversized(ctx context.Context, req any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-	if message, ok := req.(proto.Message); ok && proto.Size(message) > maxRequestBytes {
-		return nil, errOversized
-	}
-	return next(ctx, req)
-}
-
-var errOversized = status.Errorf(codes.InvalidArgument, "the request is larger than %d MiB; split it", maxRequestBytes>>20)
 
 func (d *door) guardCall(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 	if err := d.admitGRPC(ctx, info.FullMethod); err != nil {

@@ -11,6 +11,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/server/page"
 )
 
 // newHTTPServer sets no limit on a whole call: streams and /drained last.
@@ -32,9 +34,13 @@ func opsHandler(h Handlers) http.Handler {
 	return mux
 }
 
-func apiHandler(gateway http.Handler, door *door, withPprof bool) http.Handler {
+func apiHandler(gateway, history http.Handler, door *door, withPprof bool) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", door.guardHTTP(gateway))
+	mux.Handle("GET /page/history", door.guardHTTP(history))
+	// The page's files hold no data, and a browser cannot send a token for them.
+	mux.Handle("GET /{$}", page.Files())
+	mux.Handle("GET /page/", page.Files())
 	if withPprof {
 		mux.Handle("/debug/pprof/", door.guardHTTP(localOnly(pprofHandler())))
 	}

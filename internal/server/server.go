@@ -18,6 +18,7 @@ import (
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
+	"github.com/kafkasidecar/kafka-sidecar/internal/server/page"
 )
 
 const stopTimeout = 2 * time.Second
@@ -37,11 +38,11 @@ type Addresses struct{ GRPC, HTTP, Health string }
 type Server struct {
 	addresses Addresses
 	failed    chan error
-	serving   sync.WaitGroup
 
 	health   *health.Server
 	grpc     *grpc.Server
 	gateway  *gateway
+	history  *page.History
 	api, ops *http.Server
 }
 
@@ -60,8 +61,9 @@ func Listen(cfg *config.Config, h Handlers, log *slog.Logger) (*Server, error) {
 		bound.close()
 		return nil, err
 	}
+	s.history = page.StartHistory(h.Admin)
 	s.grpc = newPublicGRPC(h, s.health, door)
-	s.api = newHTTPServer(apiHandler(s.gateway, door, cfg.Pprof), log)
+	s.api = newHTTPServer(apiHandler(s.gateway, s.history, door, cfg.Pprof), log)
 	s.ops = newHTTPServer(opsHandler(h), log)
 	if door.certificates != nil {
 		bound.http = tls.NewListener(bound.http, door.tlsConfig("http/1.1"))
@@ -75,7 +77,7 @@ func Listen(cfg *config.Config, h Handlers, log *slog.Logger) (*Server, error) {
 }
 
 func (s *Server) serve(name string, serve func(net.Listener) error, listener net.Listener) {
-	s.serving.Go(func() {
+	go func() {
 		err := serve(listener)
 		if err == nil || errors.Is(err, http.ErrServerClosed) || errors.Is(err, grpc.ErrServerStopped) {
 			return
@@ -84,7 +86,7 @@ func (s *Server) serve(name string, serve func(net.Listener) error, listener net
 		case s.failed <- fmt.Errorf("the %s listener failed: %w", name, err):
 		default:
 		}
-	})
+	}()
 }
 
 // Addresses returns the real addresses, also where the settings gave port 0.
@@ -98,18 +100,27 @@ func (s *Server) Stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
 	s.health.Shutdown()
+	s.history.Stop()
 	var stopping sync.WaitGroup
 	stopping.Go(func() { stopGRPC(ctx, s.grpc) })
 	stopping.Go(func() { stopHTTP(ctx, s.ops) })
 	stopHTTP(ctx, s.api)
 	s.gateway.close()
 	stopping.Wait()
-	s.serving.Wait()
 }
 
 func stopGRPC(ctx context.Context, server *grpc.Server) {
-	defer context.AfterFunc(ctx, server.Stop)()
-	server.GracefulStop()
+	stopped := make(chan struct{})
+	go func() {
+		server.GracefulStop()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-ctx.Done():
+		// Even Stop waits for a connection that is still in its handshake.
+		go server.Stop()
+	}
 }
 
 func stopHTTP(ctx context.Context, server *http.Server) {
