@@ -1,0 +1,139 @@
+package cluster
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+)
+
+func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+
+func factoryFor(broker *bed.Broker) *connect.Factory {
+	return connect.NewFactory(config.Kafka{Properties: map[string]string{"bootstrap.servers": broker.Addr()}}, slog.New(slog.DiscardHandler))
+}
+
+func adminFor(t *testing.T, broker *bed.Broker) *Admin {
+	consumer, err := factoryFor(broker).NewConsumer("unused", connect.Properties{})
+	bed.Must(t, err)
+	t.Cleanup(consumer.Close)
+	admin, err := NewAdmin(consumer)
+	bed.Must(t, err)
+	return admin
+}
+
+func TestSelection(t *testing.T) {
+	t.Parallel()
+	s := NewSelection(config.Subscription{Topics: []string{"__named", "^ord", "^.*_offsets$"}, CheckpointTopic: "orders.checkpoints", DeadLetterTopic: "orders.dead"})
+	for topic, want := range map[string]bool{
+		"orders": true, "__named": true, "my_offsets": true,
+		"reorders": false, "orders.checkpoints": false, "orders.dead": false, "__consumer_offsets": false,
+	} {
+		if s.Matches(topic) != want {
+			t.Errorf("%s: want %t", topic, want)
+		}
+	}
+}
+
+func TestTopicIDsAreSpelledAsKafkaDoes(t *testing.T) {
+	t.Parallel()
+	broker := bed.Shared(t)
+	topic := broker.Topic(2)
+	topics, err := adminFor(t, broker).Selected(t.Context(), NewSelection(config.Subscription{Topics: []string{"^" + topic, "missing"}}))
+	bed.Must(t, err)
+	details, err := broker.Admin.ListTopics(t.Context(), topic)
+	bed.Must(t, err)
+	id := bytes.TrimRight(bytes.ReplaceAll(bytes.ReplaceAll([]byte(details[topic].ID.String()), []byte("+"), []byte("-")), []byte("/"), []byte("_")), "=")
+	if want := map[string]Topic{topic: {ID: string(id), Partitions: 2}, "missing": {Err: ErrUnknownTopic}}; !maps.Equal(topics, want) {
+		t.Errorf("got %v, want %v", topics, want)
+	}
+}
+
+func TestLogsLeaveOutWhatCannotBeAsked(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(1)
+	feed.Fill(0, 5)
+	open := feed.Broker.NewClient(kgo.TransactionalID(bed.Name(t, "transaction")), kgo.TransactionTimeout(5*time.Minute))
+	bed.Until(t, open.BeginTransaction)
+	bed.Must(t, open.ProduceSync(t.Context(), &kgo.Record{Topic: feed.Topic}).FirstErr())
+
+	p := record.Partition{Topic: feed.Topic}
+	logs, err := adminFor(t, feed.Broker).Logs(t.Context(), []record.Partition{p, p, {Topic: feed.Topic, Number: 9}, {Topic: "missing"}})
+	if want := map[record.Partition]Log{p: {End: 6, Stable: 5}}; err != nil || !maps.Equal(logs, want) {
+		t.Errorf("got %v (%v), want %v", logs, err, want)
+	}
+}
+
+func TestAFailureToReadCommitsIsNotTheirAbsence(t *testing.T) {
+	t.Parallel()
+	if bed.OnKafka() {
+		t.Skip("it needs the embedded broker's faults")
+	}
+	feed := bed.Private(t, bed.BrokerOptions{}).Feed(1)
+	admin := adminFor(t, feed.Broker)
+	bed.Must(t, admin.SetCommits(t.Context(), feed.Group, map[record.Partition]Commit{{Topic: feed.Topic}: {Offset: 3}}))
+	fault := feed.Broker.Fake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetFetch}, Err: kerr.GroupAuthorizationFailed, Count: -1})
+	if commits, err := admin.Commits(t.Context(), feed.Group); !errors.Is(err, ErrForbidden) {
+		t.Errorf("a forbidden group gave %v (%v)", commits, err)
+	}
+	fault.Remove()
+
+	feed.Broker.Fake().ControlKey(int16(kmsg.OffsetFetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		feed.Broker.Fake().KeepControl()
+		response := request.ResponseKind().(*kmsg.OffsetFetchResponse)
+		response.Groups = []kmsg.OffsetFetchResponseGroup{{Group: feed.Group, Topics: []kmsg.OffsetFetchResponseGroupTopic{{
+			Topic: feed.Topic, Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{{Offset: -1, ErrorCode: kerr.KafkaStorageError.Code}},
+		}}}}
+		return response, nil, true
+	})
+	if commits, err := admin.Commits(t.Context(), feed.Group); code(err) != kafka.ErrKafkaStorageError {
+		t.Errorf("a failed partition gave %v (%v)", commits, err)
+	}
+}
+
+func messageTo(topic string, size int) *kafka.Message {
+	return &kafka.Message{TopicPartition: kafka.TopicPartition{Topic: &topic, Partition: kafka.PartitionAny}, Value: make([]byte, size)}
+}
+
+func TestAWriterFindsATopicThatWasMissing(t *testing.T) {
+	t.Parallel()
+	broker, topic := bed.Shared(t), bed.Name(t, "late")
+	w := NewWriter(factoryFor(broker))
+	defer w.Close()
+	if err := w.Write(t.Context(), []*kafka.Message{messageTo(topic, 1)})[0]; !errors.Is(err, ErrUnknownTopic) {
+		t.Fatalf("got %v", err)
+	}
+	broker.CreateTopic(topic, 1)
+	bed.Must(t, w.Write(t.Context(), []*kafka.Message{messageTo(topic, 1)})[0])
+}
+
+func TestTheBrokerDecidesWhichRecordIsTooLarge(t *testing.T) {
+	t.Parallel()
+	broker := bed.Shared(t)
+	small, large := broker.Topic(1, "max.message.bytes=1000"), broker.Topic(1, "max.message.bytes=3000000")
+	w := NewWriter(factoryFor(broker))
+	defer w.Close()
+	results := w.Write(t.Context(), []*kafka.Message{messageTo(small, 600), messageTo(small, 2000), messageTo(small, 600), messageTo(large, 2_000_000)})
+	if got := fmt.Sprint(results); got != "[<nil> Broker: Message size too large <nil> <nil>]" {
+		t.Errorf("got %s", got)
+	}
+	if ends := slices.Concat(broker.Ends(small), broker.Ends(large)); !slices.Equal(ends, []int64{2, 1}) {
+		t.Errorf("the logs end at %v", ends)
+	}
+}

@@ -1,0 +1,237 @@
+package recover
+
+import (
+	"flag"
+	"math"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+func golden(t *testing.T, name string, lines ...string) []string {
+	t.Helper()
+	path, got := "testdata/"+name, strings.Join(lines, "\n")+"\n"
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if diff := cmp.Diff(string(want), got); err != nil || diff != "" {
+		t.Fatalf("a stored format changed (%v):\n%s", err, diff)
+	}
+	return strings.Split(strings.TrimSpace(string(want)), "\n")
+}
+
+func fullPosition() Position {
+	return Position{
+		Progress: record.Progress{
+			Offset: 1000, Epoch: 6, Gap: 1, Done: []record.Range{{From: 1001, To: 1004}, {From: 1300, To: 5000}}, DoneEpoch: 7,
+			ResumeTime: early, Attempts: 2, Suspects: record.Range{From: 1000, To: 1010}, Deaths: 1,
+		},
+		TopicID: "q1Sh-9_ISia_zwGINzRvyQ", ClusterID: "odd id=é", ResetID: "K3J5",
+	}
+}
+
+func drawPosition(t *rapid.T, step int64) Position {
+	p := Position{Progress: record.ProgressAt(rapid.Int64Range(0, 4*step).Draw(t, "offset"))}
+	p.Gap = rapid.Int64Range(0, min(p.Offset, 3)).Draw(t, "gap")
+	at := p.Offset
+	for range rapid.IntRange(0, 6).Draw(t, "ranges") {
+		from := at + rapid.Int64Range(1, step).Draw(t, "hole")
+		at = from + rapid.Int64Range(1, step).Draw(t, "length")
+		p.Done = append(p.Done, record.Range{From: from, To: at})
+	}
+	return p
+}
+
+func TestMetadataIsGolden(t *testing.T) {
+	positions := []Position{{Progress: record.ProgressAt(0)}, fullPosition()}
+	for i, line := range golden(t, "metadata.txt", positions[0].text(), positions[1].text()) {
+		decoded, ok := DecodePosition(line, positions[i].Offset)
+		if diff := cmp.Diff(positions[i], decoded); !ok || diff != "" {
+			t.Errorf("%s:\n%s", line, diff)
+		}
+	}
+}
+
+func TestEncodeKeepsTheLowestRangesThatFit(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		p := drawPosition(t, rapid.SampledFrom([]int64{3, 1 << 40}).Draw(t, "step"))
+		p.TopicID = rapid.String().Draw(t, "topic id")
+		limit := rapid.IntRange(0, len(p.text())+5).Draw(t, "limit")
+		text, stored := p.Encode(limit)
+
+		decoded, ok := DecodePosition(text, p.Offset)
+		kept := len(stored.Done)
+		switch {
+		case !ok || !cmp.Equal(decoded, stored) || !cmp.Equal(stored, p.withRanges(kept)):
+			t.Fatalf("%q reads as %+v, and %+v was stored", text, decoded, stored)
+		case strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }):
+			t.Fatalf("%q is not ASCII", text)
+		case len(text) > limit && kept > 0:
+			t.Fatalf("%q is over the limit", text)
+		case kept < len(p.Done) && len(p.withRanges(kept+1).text()) <= limit:
+			t.Fatalf("another range would fit after %q", text)
+		}
+	})
+}
+
+func TestTheMostRangesThatALedgerKeepsFit(t *testing.T) {
+	t.Parallel()
+	p := fullPosition()
+	p.Done = nil
+	for i := range int64(MaxDoneRanges) {
+		p.Done = append(p.Done, record.Range{From: 2000 + i*5000, To: 6999 + i*5000})
+	}
+	if text, stored := p.Encode(MetadataLimit); len(stored.Done) != MaxDoneRanges || len(text) < MetadataLimit*2/3 {
+		t.Errorf("%d ranges in %d bytes", len(stored.Done), len(text))
+	}
+}
+
+func sealed(fields string) string { return fields + checksumField + checksum(fields) }
+
+func TestForeignAndDamagedMetadataIsIgnored(t *testing.T) {
+	t.Parallel()
+	good := fullPosition().text()
+	bad := []string{
+		"", "AQAAAYx", `{"offset":1000}`, good + " ", sealed("sidecar2 offset=1000"), sealed("sidecar1 offset=999"),
+		sealed("sidecar1 topic=T"), sealed("sidecar1 offset=1000 epoch=4294967297"), sealed("sidecar1 offset=1000 gap=1001"),
+		sealed("sidecar1 offset=1000 attempts=-1"), sealed("sidecar1 offset=1000 done=AQ"), sealed("sidecar1 offset=1000 done=AAE"),
+		sealed("sidecar1 offset=1000 done=" + encodeRanges(0, []record.Range{{From: 1, To: math.MaxInt64}})),
+	}
+	for i := range len(good) {
+		bad = append(bad, good[:i], good[:i]+string(good[i]^1)+good[i+1:])
+	}
+	for _, text := range bad {
+		if p, ok := DecodePosition(text, 1000); ok {
+			t.Errorf("%q was read as %+v", text, p)
+		}
+	}
+	if _, ok := DecodePosition(sealed("sidecar1 offset=1000 later=field"), 1000); !ok {
+		t.Error("a field of a later release made the position unreadable")
+	}
+}
+
+func FuzzDecodePosition(f *testing.F) {
+	fields, _, _ := strings.Cut(fullPosition().text(), checksumField)
+	f.Add(fields, int64(1000))
+	f.Add("sidecar1 offset=0 done=____________", int64(0))
+	f.Fuzz(func(t *testing.T, fields string, offset int64) {
+		DecodePosition(fields, offset)
+		// The fuzzer would never find a checksum.
+		p, ok := DecodePosition(sealed(fields), offset)
+		if !ok {
+			return
+		}
+		at := p.Offset
+		for _, r := range p.Done {
+			if r.From <= at || r.To <= r.From {
+				t.Fatalf("ranges out of order: %+v", p)
+			}
+			at = r.To
+		}
+		if again, ok := DecodePosition(p.text(), offset); !ok || !cmp.Equal(p, again) {
+			t.Fatalf("%+v reads back as %+v", p, again)
+		}
+	})
+}
+
+var (
+	refunds   = record.Partition{Topic: "refunds", Number: 3}
+	payoutSub = config.Subscription{Group: "pay/out é"}
+)
+
+func sampleChanges() []change {
+	return []change{
+		{key{kind: kindOrigin, writer: "W7"}, &entry{Time: noon, Selectors: []string{"^refund"}, Topics: map[string]map[int32]*storedPosition{
+			"refunds": {2: nil, 3: (*storedPosition)(position(30))},
+		}}},
+		{key{kind: kindCheckpoint, partition: refunds, term: 4}, &entry{Time: noon, Position: (*storedPosition)(new(fullPosition())), Final: true}},
+		{key{kind: kindReset, partition: refunds}, &entry{Time: noon, Position: (*storedPosition)(position(40, afterReset("R")))}},
+		{key{kind: kindPause}, &entry{Time: noon, Paused: true}},
+		{key{kind: kindRedrive, partition: record.Partition{Topic: "dead"}}, &entry{Time: noon, Position: (*storedPosition)(position(9))}},
+	}
+}
+
+func (c change) wire(t testing.TB, group string) (keyText string, value []byte) {
+	t.Helper()
+	keyText = c.key.text(group)
+	if c.entry == nil {
+		return keyText, nil
+	}
+	value, err := c.entry.encode(keyText)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return keyText, value
+}
+
+func TestCheckpointRecordsAreGolden(t *testing.T) {
+	var lines []string
+	for _, c := range sampleChanges() {
+		keyText, value := c.wire(t, payoutSub.Group)
+		lines = append(lines, keyText+"\t"+string(value))
+	}
+	c := newContents(payoutSub)
+	for _, line := range golden(t, "records.txt", lines...) {
+		keyText, value, _ := strings.Cut(line, "\t")
+		if k, err := c.apply(keyText, []byte(value)); k == "" || err != nil {
+			t.Errorf("%s: %v", keyText, err)
+		}
+	}
+	want := Stored{
+		Checkpoint: &Checkpoint{Partition: refunds, Position: fullPosition(), Term: 4, Final: true}, Written: noon,
+		Reset: position(40, afterReset("R")), Origin: position(30),
+	}
+	if diff := cmp.Diff(want, c.stored(refunds)); diff != "" || !c.paused() {
+		t.Errorf("paused: %t\n%s", c.paused(), diff)
+	}
+}
+
+func TestNoChangedByteOfARecordChangesAPosition(t *testing.T) {
+	t.Parallel()
+	keyText, value := sampleChanges()[1].wire(t, payoutSub.Group)
+	for i := range value {
+		changed := []byte(string(value))
+		changed[i] ^= 1
+		c := newContents(payoutSub)
+		if _, err := c.apply(keyText, changed); err == nil || !cmp.Equal(c.stored(refunds), Stored{Damaged: true}) {
+			t.Errorf("%s was read as %+v", changed, c.stored(refunds))
+		}
+	}
+	if _, err := newContents(payoutSub).apply(strings.Replace(keyText, "/3/", "/2/", 1), value); err == nil {
+		t.Error("a value was accepted under another partition's key")
+	}
+}
+
+func FuzzCheckpointRecord(f *testing.F) {
+	for _, c := range sampleChanges() {
+		keyText, value := c.wire(f, payoutSub.Group)
+		_, data, _ := strings.Cut(string(value), `"data":`)
+		f.Add(keyText, strings.TrimSuffix(data, "}"))
+	}
+	f.Fuzz(func(t *testing.T, keyText, data string) {
+		for _, value := range []string{data, `{"version":1,"crc":"` + checksum(keyText+data) + `","data":` + data + `}`} {
+			c := newContents(payoutSub)
+			if k, _ := c.apply(keyText, []byte(value)); k == "" != (len(c.keys()) == 0) {
+				t.Fatalf("kind %q, keys %v", k, c.keys())
+			}
+			c.undecidedTopics()
+			stored := c.stored(refunds)
+			d, err := given{func(e *Evidence, _ *Policy) { e.Stored = stored }}.decide()
+			if err == nil && (d.Position.Offset < 0 || d.Position.Offset > 200) || c.nextTerm(refunds) < 1 {
+				t.Fatalf("%s, next term %d", outcome(d, err), c.nextTerm(refunds))
+			}
+		}
+	})
+}

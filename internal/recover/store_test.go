@@ -1,0 +1,289 @@
+package recover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+)
+
+func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+
+// pod is what one sidecar has of this package.
+type pod struct {
+	*Store
+	*Locator
+	t    *testing.T
+	feed bed.Feed
+}
+
+func newPod(t *testing.T, feed bed.Feed, flags ...string) pod {
+	t.Helper()
+	cfg, err := config.Parse(feed.Args(flags...))
+	bed.Must(t, err)
+	sub, log := cfg.Subscriptions[0], slog.New(slog.NewTextHandler(t.Output(), nil))
+	factory := connect.NewFactory(sub.Kafka, log)
+	consumer, err := factory.NewConsumer(sub.Group, connect.Properties{})
+	bed.Must(t, err)
+	t.Cleanup(consumer.Close)
+	admin, err := cluster.NewAdmin(consumer)
+	bed.Must(t, err)
+	s := OpenStore(factory, admin, sub, log)
+	t.Cleanup(s.Close)
+	noElections := func(context.Context, record.Partition, int32, int64) (int64, int32, error) {
+		return 0, 0, errors.New("no leader has changed")
+	}
+	return pod{s, NewLocator(admin, s, sub, true, noElections), t, feed}
+}
+
+func (p pod) prepared() pod {
+	p.t.Helper()
+	bed.Until(p.t, func() error { return p.Prepare(p.t.Context()) })
+	return p
+}
+
+func (p pod) at(number int32) record.Partition {
+	return record.Partition{Topic: p.feed.Topic, Number: number}
+}
+
+// locate retries, as the sidecar does, until it has the outcome.
+func (p pod) locate(number int32, want string) (result Result) {
+	p.t.Helper()
+	bed.Until(p.t, func() error {
+		result = p.Locate(p.t.Context(), []Request{{Partition: p.at(number)}})[p.at(number)]
+		if result.Err == nil || errors.Is(result.Err, ErrUndecided) || want == "wait" {
+			return nil
+		}
+		return result.Err
+	})
+	got := fmt.Sprintf("%s at %d", result.Report.GetCause(), result.Position.Offset)
+	if result.Err != nil {
+		got = outcome(Decision{}, result.Err)
+	}
+	if got != want {
+		p.t.Fatalf("partition %d: got %q (%v), want %q", number, got, result.Err, want)
+	}
+	return result
+}
+
+func (p pod) checkpoint(located Result, offset int64, final bool) error {
+	located.Position.Offset = offset
+	return p.Write(p.t.Context(), []Checkpoint{{Partition: p.at(0), Position: located.Position, Term: located.Term, Final: final}})
+}
+
+func (p pod) commit(number int32, offset int64, metadata string) {
+	p.t.Helper()
+	bed.Until(p.t, func() error {
+		return p.Store.admin.SetCommits(p.t.Context(), p.feed.Group, map[record.Partition]cluster.Commit{p.at(number): {Offset: offset, Metadata: metadata}})
+	})
+}
+
+func filledFeed(t *testing.T, broker *bed.Broker, partitions int) bed.Feed {
+	t.Helper()
+	feed := broker.Feed(partitions)
+	feed.FillAll(10)
+	return feed
+}
+
+func fakeFeed(t *testing.T) bed.Feed {
+	t.Helper()
+	if bed.OnKafka() {
+		t.Skip("it needs the embedded broker's faults")
+	}
+	return filledFeed(t, bed.Private(t, bed.BrokerOptions{}), 2)
+}
+
+func TestTheNewestOwnersCheckpointIsRestored(t *testing.T) {
+	t.Parallel()
+	feed := filledFeed(t, bed.Shared(t), 1)
+	former, owner := newPod(t, feed, "--start", "earliest").prepared(), newPod(t, feed)
+	first := former.locate(0, "no_position at 0")
+	bed.Must(t, former.checkpoint(first, 3, false))
+	second := owner.locate(0, "checkpoint_stale at 3")
+	bed.Must(t, owner.checkpoint(second, 7, true))
+	bed.Must(t, former.checkpoint(first, 4, true))
+	newPod(t, feed, "--start", "latest").prepared().locate(0, "offsets_expired at 7")
+}
+
+func TestPodsThatStartTogetherAgreeOnTheOrigin(t *testing.T) {
+	t.Parallel()
+	feed := filledFeed(t, bed.Shared(t), 1)
+	pods := []pod{newPod(t, feed, "--start", "earliest"), newPod(t, feed, "--start", "latest"), newPod(t, feed, "--start", "latest")}
+	var starting sync.WaitGroup
+	for _, p := range pods {
+		starting.Go(func() { _ = p.Prepare(t.Context()) })
+	}
+	starting.Wait()
+	feed.Fill(0, 5)
+	bed.Until(t, func() error { return pods[0].Sync(t.Context()) })
+	agreed := pods[0].Stored(pods[0].at(0)).Origin
+	if agreed == nil || agreed.Offset != 0 && agreed.Offset != 10 {
+		t.Fatalf("the origin is %+v", agreed)
+	}
+	for _, p := range pods {
+		p.locate(0, fmt.Sprint("no_position at ", agreed.Offset))
+	}
+}
+
+func TestALaterStartDecidesWhatNoneLeftOpen(t *testing.T) {
+	t.Parallel()
+	feed := filledFeed(t, bed.Shared(t), 1)
+	newPod(t, feed).prepared().locate(0, "undecided")
+	newPod(t, feed, "--start", "latest").prepared()
+	feed.Fill(0, 5)
+	newPod(t, feed, "--start", "earliest").prepared().locate(0, "no_position at 10")
+	if origins := len(feed.Broker.ReadAll(feed.Group + ".checkpoints")); origins != 2 {
+		t.Errorf("%d origins were written, want 2", origins)
+	}
+}
+
+func TestATopicThatComesLaterIsNewUnlessTheSettingsAddedIt(t *testing.T) {
+	t.Parallel()
+	feed, other := filledFeed(t, bed.Shared(t), 1), filledFeed(t, bed.Shared(t), 1)
+	late := bed.Feed{Broker: feed.Broker, Topic: bed.Name(t, "late"), Group: feed.Group}
+	other.Group = feed.Group
+	newPod(t, feed, "--topic", late.Topic, "--start", "latest").prepared()
+	late.Broker.CreateTopic(late.Topic, 1)
+	late.Fill(0, 5)
+	newPod(t, late, "--start", "latest").prepared().locate(0, "new_partition at 0")
+	newPod(t, other, "--start", "latest").prepared().locate(0, "no_position at 10")
+}
+
+func TestALateOriginDoesNotSkipAPartitionBesideOurCommits(t *testing.T) {
+	t.Parallel()
+	feed := filledFeed(t, bed.Shared(t), 2)
+	off := newPod(t, feed, "--checkpoint-topic", "off", "--start", "latest").prepared()
+	off.commit(0, 10, off.locate(0, "no_position at 10").Position.text())
+	off.locate(1, "no_position at 10")
+	newPod(t, feed, "--checkpoint-topic", "off", "--start", "latest").prepared().locate(1, "undecided")
+	newPod(t, feed, "--start", "latest").prepared().locate(1, "new_partition at 0")
+}
+
+func TestOrdersReachEveryPod(t *testing.T) {
+	t.Parallel()
+	feed := filledFeed(t, bed.Shared(t), 1)
+	operator, member := newPod(t, feed, "--start", "latest").prepared(), newPod(t, feed).prepared()
+	held := member.locate(0, "no_position at 10").Position
+	told := func(what string, holds func() bool) {
+		t.Helper()
+		for ctx := bed.Context(t); !holds(); {
+			select {
+			case <-member.Changed():
+			case <-ctx.Done():
+				t.Fatalf("no signal of %s", what)
+			}
+		}
+	}
+	bed.Must(t, operator.SetPaused(t.Context(), true))
+	told("the pause", member.Paused)
+
+	target := held
+	target.Offset, target.ResetID = 4, "R"
+	bed.Must(t, operator.OrderReset(t.Context(), map[record.Partition]Position{member.at(0): target}))
+	told("the reset", func() bool { return member.PendingReset(member.at(0), held) })
+	if moved := member.locate(0, "operator_reset at 4").Position; member.PendingReset(member.at(0), moved) {
+		t.Error("the reset is still pending")
+	}
+
+	bed.Must(t, operator.SetRedriveProgress(t.Context(), member.at(0), held))
+	bed.Must(t, operator.Forget(t.Context()))
+	told("the end of the pause", func() bool { return !member.Paused() })
+	member.locate(0, "undecided")
+	if progress, ok, err := member.RedriveProgress(t.Context(), member.at(0)); !ok || progress.Offset != 10 {
+		t.Errorf("the redrive's progress is %+v (%v)", progress, err)
+	}
+}
+
+func TestADeletedTopicIsMadeAgainWithItsOriginAndPause(t *testing.T) {
+	t.Parallel()
+	feed := filledFeed(t, bed.Shared(t), 2)
+	p := newPod(t, feed, "--start", "latest").prepared()
+	located := p.locate(0, "no_position at 10")
+	bed.Must(t, p.checkpoint(located, 10, false))
+	bed.Must(t, p.SetPaused(t.Context(), true))
+	feed.Fill(1, 5)
+	feed.Broker.DeleteTopic(feed.Group + ".checkpoints")
+	bed.Until(t, func() error { return errors.Join(p.Sync(t.Context()), p.checkpoint(located, 10, false)) })
+
+	next := newPod(t, feed, "--start", "latest").prepared()
+	next.locate(0, "checkpoint_stale at 10")
+	next.locate(1, "no_position at 10")
+	if !next.Paused() {
+		t.Error("the pause was lost")
+	}
+}
+
+func TestAForbiddenTopicHoldsOnlyPartitionsWithoutACommitUntilItIsMended(t *testing.T) {
+	t.Parallel()
+	for _, request := range []kmsg.Key{kmsg.CreateTopics, kmsg.DescribeConfigs, kmsg.Fetch, kmsg.Produce} {
+		t.Run(request.Name(), func(t *testing.T) {
+			t.Parallel()
+			feed := fakeFeed(t)
+			fault := feed.Broker.Fake().Fault(kfake.Fault{Keys: []kmsg.Key{request}, Err: kerr.TopicAuthorizationFailed, Count: -1})
+			p := newPod(t, feed, "--start", "latest").prepared()
+			p.commit(0, 4, "")
+			p.locate(0, " at 4")
+			p.locate(1, "undecided")
+			if p.Protected() || !bed.ContainsAll(p.Problem(), feed.Group+".checkpoints", "cleanup.policy=compact", "Read, Write and DescribeConfigs") {
+				t.Errorf("the problem is %q", p.Problem())
+			}
+			if err := p.SetPaused(t.Context(), true); !errors.Is(err, ErrUnusable) {
+				t.Errorf("pausing gave %v", err)
+			}
+			fault.Remove()
+			bed.Until(t, func() error { return p.SetPaused(t.Context(), false) })
+			p.locate(1, "no_position at 10")
+			bed.Eventually(t, "protection", p.Protected)
+		})
+	}
+}
+
+func TestAnUnreadableTopicIsNeitherAbsentNorFatal(t *testing.T) {
+	t.Parallel()
+	feed := fakeFeed(t)
+	first := newPod(t, feed, "--start", "earliest").prepared()
+	first.commit(1, 4, "")
+	bed.Must(t, first.checkpoint(first.locate(0, "no_position at 0"), 6, true))
+	fault := feed.Broker.Fake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Err: kerr.KafkaStorageError, Count: -1})
+
+	p := newPod(t, feed, "--start", "latest")
+	p.update(func() { p.unreadableSince = time.Now().Add(-patience) })
+	p.locate(0, "wait")
+	if term := p.locate(1, " at 4").Term; term != 0 || p.Protected() {
+		t.Errorf("term %d, protected %t", term, p.Protected())
+	}
+	fault.Remove()
+	p.locate(0, "offsets_expired at 6")
+}
+
+func TestATopicIsMadeWhereSmallSegmentsAreRefused(t *testing.T) {
+	t.Parallel()
+	feed := fakeFeed(t)
+	feed.Broker.Fake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Err: kerr.PolicyViolation, Count: -1, When: func(r kmsg.Request) bool {
+		return len(r.(*kmsg.CreateTopicsRequest).Topics[0].Configs) > 1
+	}})
+	bed.Eventually(t, "protection", newPod(t, feed).Protected)
+}
+
+func TestWithCheckpointsOffThereAreNoOrders(t *testing.T) {
+	t.Parallel()
+	p := newPod(t, filledFeed(t, bed.Shared(t), 1), "--checkpoint-topic", "off", "--start", "earliest").prepared()
+	bed.Must(t, p.checkpoint(p.locate(0, "no_position at 0"), 5, true))
+	if err := p.SetPaused(t.Context(), true); !errors.Is(err, ErrUnusable) || p.Protected() || p.Problem() != "" {
+		t.Errorf("pausing gave %v, and the problem is %q", err, p.Problem())
+	}
+}
