@@ -1,0 +1,193 @@
+// Package console prints the admin API's answers and dead letters for people
+// and for scripts. Text that came from an app or a record stays text.
+package console
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
+)
+
+const unknown = "unknown"
+
+// StatusJSON is the status on one line, as GET /v1/subscriptions gives it.
+func StatusJSON(reply *pb.StatusResponse) (string, error) {
+	document, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(reply)
+	if err != nil {
+		return "", err
+	}
+	// protojson varies its spacing on purpose.
+	var compact bytes.Buffer
+	err = json.Compact(&compact, document)
+	return string(telemetry.PrintableJSON(compact.Bytes())) + "\n", err
+}
+
+// Status is the status as tables.
+func Status(reply *pb.StatusResponse, now time.Time) string {
+	var out strings.Builder
+	for i, sub := range reply.GetSubscriptions() {
+		if i > 0 {
+			line(&out, "")
+		}
+		writeSummary(&out, sub)
+		writePartitions(&out, sub.GetPartitions())
+		for _, p := range sub.GetPartitions() {
+			writeBlocked(&out, sub.GetName(), p, now)
+		}
+		if len(sub.GetRecoveries()) > 0 {
+			out.WriteString("\n" + Recoveries(sub.GetRecoveries()...))
+		}
+	}
+	return out.String()
+}
+
+func writeSummary(w io.Writer, sub *pb.SubscriptionStatus) {
+	state := telemetry.StateName(sub.GetState())
+	if sub.GetReason() != "" {
+		state += " (" + sub.GetReason() + ")"
+	}
+	checkpoints := "protected by checkpoints"
+	if !sub.GetCheckpointsProtected() {
+		checkpoints = "not protected by checkpoints"
+	}
+	t := sub.GetTotals()
+	line(w, "Subscription %s: %s", sub.GetName(), state)
+	line(w, "  group %s, %s; topics %s", sub.GetGroup(), checkpoints, strings.Join(sub.GetTopics(), ", "))
+	line(w, "  since the start: %d acked, %d failed, %d expired, %d dead-lettered, %s lost",
+		t.GetAcked(), t.GetFailed(), t.GetExpired(), t.GetDeadLettered(), totalLost(sub))
+	for _, problem := range sub.GetProblems() {
+		line(w, "  PROBLEM: %s", problem)
+	}
+}
+
+func totalLost(sub *pb.SubscriptionStatus) string {
+	var lost int64
+	for _, n := range sub.GetTotals().GetOffsetsLost() {
+		lost += n
+	}
+	for _, r := range sub.GetRecoveries() {
+		if r.OffsetsLost == nil {
+			return fmt.Sprintf("%d and an unknown number", lost)
+		}
+	}
+	return strconv.FormatInt(lost, 10)
+}
+
+func writePartitions(w io.Writer, partitions []*pb.PartitionStatus) {
+	line(w, "")
+	if len(partitions) == 0 {
+		line(w, "This sidecar reads no partition now.")
+		return
+	}
+	rows := [][]any{{"TOPIC", "PARTITION", "STATE", "START", "COMMITTED", "END", "LAG", "BEHIND", "IN FLIGHT", "REASON"}}
+	for _, p := range partitions {
+		behind := unknown
+		if p.LagSeconds != nil {
+			behind = rounded(time.Duration(p.GetLagSeconds() * float64(time.Second)))
+		}
+		rows = append(rows, []any{
+			p.GetTopic(), p.GetPartition(), telemetry.StateName(p.GetState()),
+			known(p.LogStart), known(p.Committed), known(p.LogEnd), known(p.Lag), behind, p.GetInFlight(), p.GetReason(),
+		})
+	}
+	table(w, rows)
+}
+
+func writeBlocked(w io.Writer, subscription string, p *pb.PartitionStatus, now time.Time) {
+	record := p.GetBlocked()
+	if record == nil {
+		return
+	}
+	retry := "being tried now"
+	if at := record.GetNextRetry(); at != nil {
+		retry = "in " + rounded(max(at.AsTime().Sub(now), 0))
+	}
+	skip := "sidecar skip"
+	if subscription != config.DefaultSubscription {
+		skip += " --subscription " + shellWord(subscription)
+	}
+	line(w, "")
+	line(w, "%s/%d is held up at offset %d (id %s)", p.GetTopic(), p.GetPartition(), record.GetOffset(), record.GetId())
+	line(w, "  attempts:    %d", record.GetAttempts())
+	line(w, "  last error:  %s", record.GetLastError())
+	line(w, "  next retry:  %s", retry)
+	line(w, "  to give up:  %s --topic %s --partition %d --offset %d", skip, shellWord(p.GetTopic()), p.GetPartition(), record.GetOffset())
+}
+
+// Recoveries is a table of recoveries with their losses.
+func Recoveries(recoveries ...*pb.Recovery) string {
+	rows := [][]any{{"RECOVERED AT", "TOPIC", "PARTITION", "CAUSE", "FROM", "TO", "LOST", "REPLAYED", "DETAIL"}}
+	for _, r := range recoveries {
+		rows = append(rows, []any{
+			r.GetTime().AsTime().Format(time.RFC3339), r.GetTopic(), r.GetPartition(), r.GetCause(),
+			known(r.OldOffset), r.GetNewOffset(), known(r.OffsetsLost), known(r.OffsetsReplayed), r.GetDetail(),
+		})
+	}
+	var out strings.Builder
+	table(&out, rows)
+	return out.String()
+}
+
+// Progress is one line about a redrive.
+func Progress(p *pb.RedriveResponse) string {
+	left := fmt.Sprintf("%d to go", p.GetRemaining())
+	if p.GetDone() {
+		left = "done"
+	}
+	return fmt.Sprintf("%d acked, %d dead-lettered again, %d ignored, %s", p.GetAcked(), p.GetDeadLettered(), p.GetIgnored(), left)
+}
+
+func line(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, telemetry.Printable(fmt.Sprintf(format, args...)))
+}
+
+func table(w io.Writer, rows [][]any) {
+	var padded strings.Builder
+	columns := tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = telemetry.Printable(fmt.Sprint(cell))
+		}
+		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	_ = columns.Flush()
+	for text := range strings.Lines(padded.String()) {
+		fmt.Fprintln(w, strings.TrimRight(text, " \n"))
+	}
+}
+
+func known(n *int64) string {
+	if n == nil {
+		return unknown
+	}
+	return strconv.FormatInt(*n, 10)
+}
+
+func rounded(d time.Duration) string {
+	if d < 10*time.Second {
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}
+
+var plainWord = regexp.MustCompile(`^[\w.-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,75 @@
+package console
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+)
+
+var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+
+func troubledStatus() *pb.StatusResponse {
+	n := func(v int64) *int64 { return &v }
+	return &pb.StatusResponse{Subscriptions: []*pb.SubscriptionStatus{{
+		Name: "refunds", Group: "g", Topics: []string{"a", "b"}, State: pb.SubscriptionStatus_STATE_CONSUMING,
+		CheckpointsProtected: true, Problems: []string{"topic b is missing"},
+		Totals: &pb.Totals{Acked: 5, Failed: 3, OffsetsLost: map[string]int64{"retention_overrun": 40}},
+		Partitions: []*pb.PartitionStatus{
+			{
+				Topic: "a", State: pb.PartitionStatus_STATE_BLOCKED, Reason: "no\tgood",
+				LogStart: n(0), Committed: n(5), LogEnd: n(9), Lag: n(4), LagSeconds: new(90.2),
+				Blocked: &pb.BlockedRecord{Offset: 5, Id: "x-0-5", Attempts: 3, LastError: "\x1b[2J\u009b", NextRetry: timestamppb.New(now.Add(1500 * time.Millisecond))},
+			},
+			{Topic: "a", Partition: 1, State: pb.PartitionStatus_STATE_STARTING},
+		},
+		Recoveries: []*pb.Recovery{{Topic: "a", Cause: "topic_recreated", OldOffset: n(100), Detail: "new id", Time: timestamppb.New(now)}},
+	}, {Name: "default", Group: "h", Topics: []string{"c"}, State: pb.SubscriptionStatus_STATE_WAITING_FOR_APP, Reason: "no stream is open"}}}
+}
+
+func TestStatus(t *testing.T) {
+	want := `Subscription refunds: consuming
+  group g, protected by checkpoints; topics a, b
+  since the start: 5 acked, 3 failed, 0 expired, 0 dead-lettered, 40 and an unknown number lost
+  PROBLEM: topic b is missing
+
+TOPIC  PARTITION  STATE     START    COMMITTED  END      LAG      BEHIND   IN FLIGHT  REASON
+a      0          blocked   0        5          9        4        1m30s    0          no\tgood
+a      1          starting  unknown  unknown    unknown  unknown  unknown  0
+
+a/0 is held up at offset 5 (id x-0-5)
+  attempts:    3
+  last error:  \x1b[2J\u009b
+  next retry:  in 1.5s
+  to give up:  sidecar skip --subscription refunds --topic a --partition 0 --offset 5
+
+RECOVERED AT          TOPIC  PARTITION  CAUSE            FROM  TO  LOST     REPLAYED  DETAIL
+2026-03-01T12:00:00Z  a      0          topic_recreated  100   0   unknown  unknown   new id
+
+Subscription default: waiting_for_app (no stream is open)
+  group h, not protected by checkpoints; topics c
+  since the start: 0 acked, 0 failed, 0 expired, 0 dead-lettered, 0 lost
+
+This sidecar reads no partition now.
+`
+	if diff := cmp.Diff(want, Status(troubledStatus(), now)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestStatusJSONIsOneSafeLineThatReadsBack(t *testing.T) {
+	text, err := StatusJSON(troubledStatus())
+	if err != nil || strings.ContainsAny(strings.TrimSuffix(text, "\n"), "\n\x1b\u009b") {
+		t.Fatalf("got %q, %v", text, err)
+	}
+	read := &pb.StatusResponse{}
+	if err := protojson.Unmarshal([]byte(text), read); err != nil || !proto.Equal(read, troubledStatus()) {
+		t.Errorf("%s reads as %v: %v", text, read, err)
+	}
+}
