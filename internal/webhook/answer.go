@@ -44,7 +44,7 @@ func outcomeOf(hook *config.Webhook, status int) delivery.Outcome {
 		return delivery.Acked
 	case slices.Contains(hook.RejectStatuses, status):
 		return delivery.Refused
-	case slices.Contains(hook.UnavailableStatuses, status), status/100 == 3:
+	case slices.Contains(hook.UnavailableStatuses, status):
 		return delivery.Unavailable
 	case status/100 == 2:
 		return delivery.Accepted
@@ -70,7 +70,7 @@ func (r reply) reason() string {
 
 func retryAfter(header string, now time.Time) time.Duration {
 	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter) //nolint:gosec // It has 31 bits.
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 	}
 	if at, err := http.ParseTime(header); err == nil {
 		return max(0, min(at.Sub(now), maxRetryAfter))

@@ -16,7 +16,7 @@ const dialTimeout = 5 * time.Second
 // client keeps connections alive between requests. It follows no redirect and
 // uses no proxy. All its connections close when its lifetime ends.
 type client struct {
-	lifetime context.Context //nolint:containedctx // It outlives every request.
+	lifetime context.Context
 	files    *files
 	// dialled hears how each dial went.
 	dialled func(server, error)
@@ -101,7 +101,7 @@ func (c *client) connect(ctx context.Context, to server) (*conn, error) {
 		return nil, err
 	}
 	stream := socket
-	raw, err := socket.(syscall.Conn).SyscallConn() //nolint:forcetypeassert // TCP and Unix connections both are.
+	raw, err := socket.(syscall.Conn).SyscallConn()
 	if err == nil && to.tlsName != "" {
 		secured := tls.Client(socket, &tls.Config{
 			ServerName: to.tlsName,

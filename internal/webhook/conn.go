@@ -71,7 +71,7 @@ func (c *conn) idle() bool {
 	var peekErr error
 	err := c.raw.Control(func(fd uintptr) {
 		var one [1]byte
-		_, _, peekErr = syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK) //nolint:gosec // A descriptor fits an int.
+		_, _, peekErr = syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK)
 	})
 	return err == nil && errors.Is(peekErr, syscall.EAGAIN) && c.reader.Buffered() == 0
 }
@@ -121,7 +121,7 @@ func (c *conn) wasReset(readErr, writeErr error) bool {
 	}
 	pending := 0
 	_ = c.raw.Control(func(fd uintptr) {
-		pending, _ = syscall.GetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_ERROR) //nolint:gosec // A descriptor fits an int.
+		pending, _ = syscall.GetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_ERROR)
 	})
 	return pending == int(syscall.EPIPE) || pending == int(syscall.ECONNRESET)
 }

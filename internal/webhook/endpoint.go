@@ -130,7 +130,7 @@ func (e *endpoints) url(topic string) string {
 
 func (e *endpoints) of(topic string) (*endpoint, error) {
 	if known, ok := e.byTopic.Load(topic); ok {
-		return known.(*endpoint), nil //nolint:forcetypeassert // Nothing else is stored.
+		return known.(*endpoint), nil
 	}
 	to, err := parseEndpoint(e.url(topic), e.hook.Socket)
 	if err != nil {

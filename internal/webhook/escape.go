@@ -57,7 +57,7 @@ func appendQuery(dst []byte, headers []record.Header) []byte {
 func appendJSONString(dst []byte, s string) []byte {
 	for i := range len(s) {
 		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			quoted, _ := json.Marshal(s) //nolint:errchkjson // A string always encodes.
+			quoted, _ := json.Marshal(s)
 			return append(dst, quoted...)
 		}
 	}

@@ -169,7 +169,7 @@ func (c *fileContents) sign(id string, at time.Time, body []byte) string {
 
 // readText returns a file's text, which is not empty, without the space around it.
 func readText(path string) (string, error) {
-	file, err := os.Open(path) //nolint:gosec // The operator names the file.
+	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}

@@ -79,7 +79,7 @@ func (s *session) expect(want delivery.Outcome, batch *delivery.Batch) delivery.
 func subscription(hook config.Webhook) config.Subscription {
 	hook.AckStatuses = []int{200, 201, 204}
 	hook.RejectStatuses = []int{400, 413, 415, 422, 431}
-	hook.UnavailableStatuses = []int{401, 403, 404, 405, 410, 429, 502, 503}
+	hook.UnavailableStatuses = []int{301, 302, 304, 307, 401, 403, 404, 405, 410, 429, 502, 503}
 	return config.Subscription{Name: "default", Topics: []string{"orders"}, MaxInFlight: 4, AckDeadline: patience, Webhook: &hook}
 }
 

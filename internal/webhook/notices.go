@@ -137,21 +137,24 @@ func (p *noticePoster) next() *notice {
 }
 
 func (p *noticePoster) deliver(ctx context.Context, n *notice) {
-	for wait := noticeBackoffMin; ; wait = min(2*wait, noticeBackoffMax) {
-		err := p.post(n)
-		if err == nil {
-			if n.ackID != "" {
-				p.session.Confirm(n.ackID)
-			}
+	err := p.post(n)
+	if err != nil {
+		p.log.Warn("the app did not take a notice", "notice", n.kind, "error", err)
+	}
+	for wait := noticeBackoffMin; err != nil; wait = min(2*wait, noticeBackoffMax) {
+		if !p.collect(ctx, wait) {
 			return
 		}
-		if wait == noticeBackoffMin {
-			p.log.Warn("the app did not take a notice", "notice", n.kind, "error", err)
-		}
-		if !p.collect(ctx, wait) || n.obsolete(p.queue, time.Now()) {
+		if n.obsolete(p.queue, time.Now()) {
+			// Confirming it lets no record out: its deadline has passed, or a
+			// later notice now holds its partitions.
 			p.log.Warn("gave up on a notice", "notice", n.kind, "error", err)
-			return
+			break
 		}
+		err = p.post(n)
+	}
+	if n.ackID != "" {
+		p.session.Confirm(n.ackID)
 	}
 }
 

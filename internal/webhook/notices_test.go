@@ -76,7 +76,7 @@ func TestNoticesAreRetriedInOrderAndThenConfirmed(t *testing.T) {
 	statuses <- http.StatusOK
 }
 
-func TestObsoleteNoticesAreDroppedUnconfirmed(t *testing.T) {
+func TestObsoleteNoticesHoldNothingUp(t *testing.T) {
 	t.Parallel()
 	statuses := make(chan int)
 	s, requests := startNotices(t, statuses)
@@ -87,7 +87,7 @@ func TestObsoleteNoticesAreDroppedUnconfirmed(t *testing.T) {
 		equal(t, "notice", eventIn(t, next(t, requests)).Type(), "io.kafkasidecar."+kind)
 		statuses <- http.StatusNotFound
 	}
-	equal(t, "confirmations", len(s.confirmed), 0)
+	equal(t, "released", []string{next(t, s.confirmed), next(t, s.confirmed)}, []string{"load", "flush"})
 }
 
 func TestAssignmentIsRetriedWhileAnyOfItHolds(t *testing.T) {
