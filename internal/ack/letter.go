@@ -121,7 +121,7 @@ func (l *Ledger) skipUnread(unread record.Range, reason string) {
 		l.skips = append(l.skips, skip{unread, reason})
 		return
 	}
-	l.ahead = merged(append(l.ahead, unread))
+	l.ahead = record.Merge(append(l.ahead, unread))
 	l.raiseTop(mark{end: unread.To, epoch: record.NoEpoch})
 }
 

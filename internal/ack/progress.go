@@ -1,9 +1,7 @@
 package ack
 
 import (
-	"cmp"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
@@ -59,21 +57,7 @@ func (l *Ledger) doneRanges() []record.Range {
 	for _, r := range l.ahead {
 		add(max(r.From, l.next), r.To)
 	}
-	return merged(ranges)
-}
-
-// merged sorts ranges and joins those that touch, in place.
-func merged(ranges []record.Range) []record.Range {
-	slices.SortFunc(ranges, func(a, b record.Range) int { return cmp.Compare(a.From, b.From) })
-	joined := ranges[:0]
-	for _, r := range ranges {
-		if n := len(joined); n > 0 && r.From <= joined[n-1].To {
-			joined[n-1].To = max(joined[n-1].To, r.To)
-		} else {
-			joined = append(joined, r)
-		}
-	}
-	return joined
+	return record.Merge(ranges)
 }
 
 func (l *Ledger) resumeTime() int64 {

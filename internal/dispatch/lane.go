@@ -3,7 +3,6 @@ package dispatch
 import (
 	"math"
 	"slices"
-	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
@@ -149,6 +148,13 @@ func (l *Lane) Close() {
 	d.memory.divide(d.lanes)
 }
 
+// Closed tells whether Close has been called.
+func (l *Lane) Closed() bool {
+	l.d.mu.Lock()
+	defer l.d.mu.Unlock()
+	return l.closed
+}
+
 // changed must follow every change of the ledger. It brings all that depends on
 // the ledger up to date.
 func (l *Lane) changed() {
@@ -187,35 +193,4 @@ func (l *Lane) nothingLeft() bool {
 		return false
 	}
 	return !slices.ContainsFunc(l.unconfirmed, func(n *notice) bool { return n.kind == revoking })
-}
-
-// firstSends remembers, to the second, when offsets first went out.
-type firstSends []firstSend
-
-type firstSend struct {
-	through int64
-	at      time.Time
-}
-
-func (f *firstSends) note(through, head int64, now time.Time) {
-	const most = 1024
-	for len(*f) > 0 && (*f)[0].through < head {
-		*f = (*f)[1:]
-	}
-	if n := len(*f); n > 0 {
-		last := &(*f)[n-1]
-		if through <= last.through || n == most || now.Sub(last.at) < time.Second {
-			last.through = max(last.through, through)
-			return
-		}
-	}
-	*f = append(*f, firstSend{through, now})
-}
-
-func (f *firstSends) of(offset int64) (time.Time, bool) {
-	i := slices.IndexFunc(*f, func(s firstSend) bool { return s.through >= offset })
-	if i < 0 {
-		return time.Time{}, false
-	}
-	return (*f)[i].at, true
 }

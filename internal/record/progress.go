@@ -1,5 +1,10 @@
 package record
 
+import (
+	"cmp"
+	"slices"
+)
+
 // Range is the offsets from From up to but not including To.
 type Range struct{ From, To int64 }
 
@@ -35,4 +40,41 @@ type Progress struct {
 // ProgressAt is the progress of a partition that starts afresh at an offset.
 func ProgressAt(offset int64) Progress {
 	return Progress{Offset: offset, Epoch: NoEpoch, DoneEpoch: NoEpoch}
+}
+
+// EpochBefore is the leader epoch to check Offset against, or NoEpoch after a gap.
+func (p Progress) EpochBefore() int32 {
+	if p.Gap > 0 {
+		return NoEpoch
+	}
+	return p.Epoch
+}
+
+// Covers tells whether the offset is done.
+func (p Progress) Covers(offset int64) bool {
+	return offset < p.Offset || slices.ContainsFunc(p.Done, func(r Range) bool { return r.Contains(offset) })
+}
+
+// With returns the offsets that are done once the range is too, and no more than that.
+func (p Progress) With(done Range) Progress {
+	ranges := Merge(append([]Range{{To: p.Offset}, done}, p.Done...))
+	with := ProgressAt(ranges[0].To)
+	if len(ranges) > 1 {
+		with.Done = ranges[1:]
+	}
+	return with
+}
+
+// Merge sorts ranges and joins those that touch, in place.
+func Merge(ranges []Range) []Range {
+	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.From, b.From) })
+	joined := ranges[:0]
+	for _, r := range ranges {
+		if n := len(joined); n > 0 && r.From <= joined[n-1].To {
+			joined[n-1].To = max(joined[n-1].To, r.To)
+		} else {
+			joined = append(joined, r)
+		}
+	}
+	return joined
 }

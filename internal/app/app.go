@@ -1,0 +1,133 @@
+// Package app puts the sidecar together: subscriptions, transports, listeners
+// and telemetry.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/admin"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
+	"github.com/kafkasidecar/kafka-sidecar/internal/server"
+	"github.com/kafkasidecar/kafka-sidecar/internal/stream"
+	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
+	"github.com/kafkasidecar/kafka-sidecar/internal/webhook"
+	"github.com/kafkasidecar/kafka-sidecar/internal/worker"
+)
+
+// pipeline is one subscription and, unless it streams, its webhook.
+type pipeline struct {
+	*worker.Subscription
+	webhook *webhook.Sender
+}
+
+// Run consumes until the context ends or something is fatal, and then drains.
+// started, which may be nil, is called once the listeners are bound.
+func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, started func(server.Addresses)) error {
+	var running atomic.Pointer[[]pipeline]
+	running.Store(new([]pipeline))
+	signals, err := telemetry.Start(ctx, cfg, func() []*pb.SubscriptionStatus { return statusOf(*running.Load()) }, log)
+	if err != nil {
+		return err
+	}
+	defer signals.Stop()
+	pipelines, err := newPipelines(cfg, signals, log)
+	if err != nil {
+		return err
+	}
+	running.Store(&pipelines)
+	listeners, err := server.Listen(cfg, handlers(pipelines, signals), log)
+	if err != nil {
+		return err
+	}
+	defer listeners.Stop()
+	at := listeners.Addresses()
+	log.Info("listening", "grpc", at.GRPC, "http", at.HTTP, "health", at.Health)
+	if started != nil {
+		started(at)
+	}
+	return runAll(ctx, pipelines, listeners.Failed())
+}
+
+func newPipelines(cfg *config.Config, signals *telemetry.Telemetry, log *slog.Logger) ([]pipeline, error) {
+	pipelines := make([]pipeline, len(cfg.Subscriptions))
+	for i, settings := range cfg.Subscriptions {
+		pipelines[i].Subscription = worker.NewSubscription(settings, cfg.Memory/int64(len(pipelines)), signals.Observer(settings), log)
+		if settings.Webhook != nil {
+			var err error
+			if pipelines[i].webhook, err = webhook.New(settings, log.With("subscription", settings.Name)); err != nil {
+				return nil, exit.Usage(err)
+			}
+		}
+	}
+	return pipelines, nil
+}
+
+func handlers(pipelines []pipeline, signals *telemetry.Telemetry) server.Handlers {
+	var sources []stream.Source
+	var settler dispatch.Settler
+	var steered []admin.Subscription
+	for _, p := range pipelines {
+		source := stream.Source{Name: p.Name()}
+		if p.webhook == nil {
+			source.Source = p.Dispatcher()
+		}
+		sources, settler, steered = append(sources, source), append(settler, p.Dispatcher()), append(steered, p.Subscription)
+	}
+	return server.Handlers{
+		Consumer: stream.NewService(sources, settler),
+		Admin:    admin.NewService(steered),
+		Probes:   admin.NewProbes(steered),
+		Metrics:  signals.Metrics(),
+	}
+}
+
+func statusOf(pipelines []pipeline) (all []*pb.SubscriptionStatus) {
+	for _, p := range pipelines {
+		all = append(all, p.Status())
+	}
+	return all
+}
+
+// runAll drains every subscription as soon as one fails, or a listener does.
+func runAll(ctx context.Context, pipelines []pipeline, listenerFailed <-chan error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	failures := make([]error, len(pipelines)+1)
+	var all sync.WaitGroup
+	for i, p := range pipelines {
+		all.Go(func() {
+			defer stop()
+			if err := p.run(ctx); err != nil {
+				failures[i] = fmt.Errorf("subscription %s: %w", p.Name(), err)
+			}
+		})
+	}
+	select {
+	case failures[len(pipelines)] = <-listenerFailed:
+		stop()
+	case <-ctx.Done():
+	}
+	all.Wait()
+	return errors.Join(failures...)
+}
+
+// run keeps the webhook going through the drain.
+func (p pipeline) run(ctx context.Context) error {
+	if p.webhook == nil {
+		return p.Run(ctx)
+	}
+	sending, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var sender sync.WaitGroup
+	sender.Go(func() { p.webhook.Run(sending, p.Dispatcher()) })
+	defer sender.Wait()
+	defer stop()
+	return p.Run(ctx)
+}

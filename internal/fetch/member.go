@@ -1,0 +1,185 @@
+package fetch
+
+import (
+	"strings"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// GroupEvents are called one at a time. The rebalance waits for Revoked to return.
+type GroupEvents interface {
+	Assigned([]record.Partition)
+	Revoked(partitions []record.Partition, lost bool)
+	Failed(kafka.Error)
+}
+
+// Member is the client that joins the group and commits. It fetches nothing.
+type Member struct {
+	client *connect.Consumer
+	events GroupEvents
+	// topics carries subscriptions to the polling goroutine, since the binding's
+	// Subscribe is not safe beside Poll.
+	topics        chan []string
+	stop, stopped chan struct{}
+}
+
+// NewMember connects, but joins only on Subscribe.
+func NewMember(f *connect.Factory, group string, events GroupEvents) (*Member, error) {
+	// Partitions that are added are noticed by this refresh.
+	defaults := kafka.ConfigMap{"topic.metadata.refresh.interval.ms": 10_000}
+	if !strings.EqualFold(f.Property("group.protocol"), "consumer") {
+		defaults["partition.assignment.strategy"] = "cooperative-sticky"
+	}
+	client, err := f.NewConsumer(group, connect.Properties{Defaults: defaults, Member: true})
+	if err != nil {
+		return nil, err
+	}
+	m := &Member{client: client, events: events, topics: make(chan []string, 1), stop: make(chan struct{}), stopped: make(chan struct{})}
+	go m.poll()
+	return m, nil
+}
+
+// Client is for an admin client to share.
+func (m *Member) Client() *connect.Consumer { return m.client }
+
+// Subscribe joins the group for these topics, or leaves it when there are none.
+// It does not wait, and is called by one goroutine.
+func (m *Member) Subscribe(topics []string) {
+	select {
+	case <-m.topics:
+	default:
+	}
+	m.topics <- topics
+}
+
+func (m *Member) poll() {
+	defer close(m.stopped)
+	for {
+		select {
+		case <-m.stop:
+			return
+		case topics := <-m.topics:
+			m.subscribe(topics)
+		default:
+		}
+		if failure, ok := m.client.Poll(pollInterval).(kafka.Error); ok {
+			m.events.Failed(failure)
+		}
+	}
+}
+
+func (m *Member) subscribe(topics []string) {
+	if len(topics) == 0 {
+		m.report(m.client.Unsubscribe())
+		return
+	}
+	m.report(m.client.SubscribeTopics(topics, m.rebalance))
+}
+
+// rebalance answers with an empty assignment. librdkafka keeps the group's own
+// account of who has what, so this client need not fetch what it owns.
+func (m *Member) rebalance(c *kafka.Consumer, event kafka.Event) error {
+	cooperative := c.GetRebalanceProtocol() == "COOPERATIVE"
+	switch change := event.(type) {
+	case kafka.AssignedPartitions:
+		if cooperative {
+			m.report(c.IncrementalAssign(nil))
+		} else {
+			m.report(c.Assign(nil))
+		}
+		m.events.Assigned(partitionsOf(change.Partitions))
+	case kafka.RevokedPartitions:
+		m.events.Revoked(partitionsOf(change.Partitions), c.AssignmentLost())
+		if cooperative {
+			m.report(c.IncrementalUnassign(nil))
+		} else {
+			m.report(c.Unassign())
+		}
+	}
+	return nil
+}
+
+// report makes a failed call fatal: a rebalance that is not answered never ends.
+func (m *Member) report(err error) {
+	if err != nil {
+		m.events.Failed(kafka.NewError(kafka.ErrFatal, err.Error(), true))
+	}
+}
+
+func partitionsOf(list []kafka.TopicPartition) []record.Partition {
+	partitions := make([]record.Partition, len(list))
+	for i, tp := range list {
+		partitions[i] = record.Partition{Topic: *tp.Topic, Number: tp.Partition}
+	}
+	return partitions
+}
+
+// Commit is what is stored for one partition.
+type Commit struct {
+	Partition record.Partition
+	Offset    int64
+	Metadata  string
+}
+
+// Commit stores offsets, and fails if any is refused. It cannot be cancelled,
+// and takes minutes at worst. The caller sees to it that the partitions are
+// still this member's: Kafka does not check that.
+func (m *Member) Commit(commits []Commit) error {
+	if m.client.AssignmentLost() {
+		return kafka.NewError(kafka.ErrAssignmentLost, "", false)
+	}
+	offsets := make([]kafka.TopicPartition, len(commits))
+	for i := range commits {
+		c := &commits[i]
+		offsets[i] = kafka.TopicPartition{
+			Topic: &c.Partition.Topic, Partition: c.Partition.Number, Offset: kafka.Offset(c.Offset), Metadata: &c.Metadata,
+		}
+	}
+	results, err := m.client.CommitOffsets(offsets)
+	for _, result := range results {
+		if err == nil {
+			err = result.Error
+		}
+	}
+	return err
+}
+
+// Close leaves the group, unless the member is static. It must not overlap with
+// Commit or with a call of an admin client.
+func (m *Member) Close() {
+	close(m.stop)
+	<-m.stopped
+	m.client.Close()
+}
+
+// CommitFault is what a failed commit calls for.
+type CommitFault int
+
+// The faults.
+const (
+	// CommitPassing is worth trying again.
+	CommitPassing CommitFault = iota
+	// CommitNotOurs means that the group no longer counts this member.
+	CommitNotOurs
+	// CommitTooLarge means that the broker takes less metadata than Kafka's default.
+	CommitTooLarge
+	// CommitRefused will not pass by itself, and may concern only one topic.
+	CommitRefused
+)
+
+// ClassifyCommit sorts the errors of Commit.
+func ClassifyCommit(err error) CommitFault {
+	switch {
+	case HasCode(err, kafka.ErrAssignmentLost, kafka.ErrUnknownMemberID, kafka.ErrFencedInstanceID, kafka.ErrFencedMemberEpoch, kafka.ErrFatal):
+		return CommitNotOurs
+	case HasCode(err, kafka.ErrOffsetMetadataTooLarge, kafka.ErrInvalidCommitOffsetSize):
+		return CommitTooLarge
+	case HasCode(err, kafka.ErrUnknownTopicOrPart, kafka.ErrUnknownTopicID, kafka.ErrTopicAuthorizationFailed,
+		kafka.ErrGroupAuthorizationFailed, kafka.ErrInvalidGroupID, kafka.ErrPolicyViolation):
+		return CommitRefused
+	}
+	return CommitPassing
+}

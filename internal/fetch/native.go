@@ -1,0 +1,142 @@
+package fetch
+
+/*
+#include <stdlib.h>
+#include "batch.h"
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"unsafe"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// What a record and a header cost in Go's heap beside their bytes, the ledger's
+// entry and the delivery's bookkeeping included.
+const (
+	recordOverhead = 208
+	headerOverhead = int64(unsafe.Sizeof(record.Header{}))
+)
+
+// nativeClient is the librdkafka handle behind a consumer of the binding.
+type nativeClient struct{ handle *C.rd_kafka_t }
+
+// nativeOf takes the handle, which the binding does not export, by reflection.
+func nativeOf(c *kafka.Consumer) (nativeClient, error) {
+	moved := errors.New("this version of confluent-kafka-go keeps its rd_kafka_t elsewhere; build with the version in go.mod")
+	handle := reflect.ValueOf(c).Elem().FieldByName("handle")
+	if handle.Kind() != reflect.Struct {
+		return nativeClient{}, moved
+	}
+	rk := handle.FieldByName("rk")
+	if rk.Kind() != reflect.Pointer || rk.IsNil() || rk.Type().Elem().Name() != "_Ctype_struct_rd_kafka_s" {
+		return nativeClient{}, moved
+	}
+	client := nativeClient{(*C.rd_kafka_t)(rk.UnsafePointer())}
+	if C.GoString(C.rd_kafka_name(client.handle)) != c.String() {
+		return nativeClient{}, moved
+	}
+	return client, nil
+}
+
+// setNumber changes a numeric property of the running client. librdkafka does
+// not promise that this works; it does for one that is read anew at each use.
+func (c nativeClient) setNumber(name string, value int64) error {
+	cName, cValue := C.CString(name), C.CString(fmt.Sprint(value))
+	defer C.free(unsafe.Pointer(cName))
+	defer C.free(unsafe.Pointer(cValue))
+	var text [256]C.char
+	if C.rd_kafka_conf_set(C.rd_kafka_conf(c.handle), cName, cValue, &text[0], C.size_t(len(text))) != 0 {
+		return fmt.Errorf("set %s: %s", name, C.GoString(&text[0]))
+	}
+	return nil
+}
+
+// nativeQueue is one partition's own queue.
+type nativeQueue struct{ handle *C.rd_kafka_queue_t }
+
+// openQueue must come before the partition is assigned, or librdkafka forwards
+// its records to the main queue. The id is written to the file descriptor
+// whenever the queue stops being empty.
+func (c nativeClient) openQueue(p record.Partition, fd uintptr, id []byte) (nativeQueue, error) {
+	topic := C.CString(p.Topic)
+	defer C.free(unsafe.Pointer(topic))
+	handle := C.rd_kafka_queue_get_partition(c.handle, topic, C.int32_t(p.Number))
+	if handle == nil {
+		return nativeQueue{}, fmt.Errorf("librdkafka has no queue for %v", p)
+	}
+	C.rd_kafka_queue_forward(handle, nil)
+	C.queue_discard(handle)
+	C.rd_kafka_queue_io_event_enable(handle, C.int(fd), unsafe.Pointer(&id[0]), C.size_t(len(id)))
+	return nativeQueue{handle}, nil
+}
+
+func (q nativeQueue) close() {
+	C.rd_kafka_queue_io_event_enable(q.handle, -1, nil, 0)
+	C.queue_discard(q.handle)
+	C.rd_kafka_queue_destroy(q.handle)
+}
+
+var scratch = sync.Pool{New: func() any { return new(C.batch) }}
+
+// read takes what the queue holds, up to about room bytes, without waiting.
+func (q nativeQueue) read(room int64) Batch {
+	b, _ := scratch.Get().(*C.batch)
+	defer scratch.Put(b)
+	C.batch_pop(b, q.handle, C.int64_t(room), recordOverhead, C.int64_t(headerOverhead))
+	batch := Batch{Emptied: b.emptied != 0}
+	if b.count > 0 {
+		batch.Records = copyRecords(b)
+		batch.Cost = int64(b.bytes) + int64(b.count)*recordOverhead + int64(b.headers)*headerOverhead
+	}
+	switch code := kafka.ErrorCode(b.err); code {
+	case kafka.ErrNoError:
+	case kafka.ErrPartitionEOF:
+		batch.AtEnd, batch.End = true, int64(b.err_offset)
+	default:
+		batch.Err = kafka.NewError(code, C.GoString(&b.err_text[0]), false)
+	}
+	return batch
+}
+
+// copyRecords makes three allocations for a whole batch, and one to let go of.
+func copyRecords(b *C.batch) []record.Record {
+	// One more than needed, so that each has a first element to point at.
+	data := make([]byte, b.bytes+1)
+	lengths := make([]C.batch_header, b.headers+1)
+	C.batch_copy(b, (*C.char)(unsafe.Pointer(&data[0])), &lengths[0])
+
+	cut := func(length C.int32_t) []byte {
+		if length == C.NULL_LENGTH {
+			return nil
+		}
+		part := data[:length:length]
+		data = data[length:]
+		return part
+	}
+	headers := make([]record.Header, b.headers)
+	records := make([]record.Record, b.count)
+	for i := range records {
+		from, r := &b.records[i], &records[i]
+		r.Offset, r.Timestamp, r.Epoch = int64(from.offset), int64(from.timestamp), int32(from.epoch)
+		r.Key = cut(from.key_len)
+		r.Value = cut(from.value_len)
+		if from.headers == 0 {
+			continue
+		}
+		r.Headers = headers[:from.headers:from.headers]
+		for j := range r.Headers {
+			key := cut(lengths[j].key_len)
+			r.Headers[j] = record.Header{Key: unsafe.String(unsafe.SliceData(key), len(key)), Value: cut(lengths[j].value_len)}
+		}
+		headers, lengths = headers[from.headers:], lengths[from.headers:]
+	}
+	return records
+}

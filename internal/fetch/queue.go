@@ -1,0 +1,222 @@
+package fetch
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// maxReadBytes keeps the records that share their memory few.
+const maxReadBytes = 512 << 10
+
+// Queue is one partition being fetched. One goroutine uses it.
+type Queue struct {
+	reader    *Reader
+	partition record.Partition
+	id        uint64
+	native    nativeQueue
+	filled    chan struct{}
+}
+
+// Batch is what one Read took from a queue.
+type Batch struct {
+	Records []record.Record
+	// Cost is the memory that the records take.
+	Cost int64
+	// Emptied says that the queue holds no more for now.
+	Emptied bool
+	// AtEnd says that the log has no further record, and ends at End.
+	AtEnd bool
+	End   int64
+	// Err came after the records. Stop the queue: librdkafka may skip what it
+	// could not read.
+	Err error
+}
+
+// IsBadOffset tells whether the error says that the log does not have the
+// offset, or no longer has the records before it.
+func IsBadOffset(err error) bool { return HasCode(err, kafka.ErrAutoOffsetReset) }
+
+// HasCode tells whether the error is Kafka's and has one of the codes.
+func HasCode(err error, codes ...kafka.ErrorCode) bool {
+	failure, ok := errors.AsType[kafka.Error](err)
+	for _, code := range codes {
+		if ok && failure.Code() == code {
+			return true
+		}
+	}
+	return false
+}
+
+// Start fetches a partition from an offset. With an epoch, the queue yields a
+// bad-offset error and no record if that epoch ended before the offset.
+func (r *Reader) Start(p record.Partition, offset int64, epoch int32) (*Queue, error) {
+	return r.start(p, offset, offset, epoch)
+}
+
+func (r *Reader) start(p record.Partition, assignAt, offset int64, epoch int32) (*Queue, error) {
+	if err := r.learn(p); err != nil {
+		return nil, err
+	}
+	q, err := r.register(p)
+	if err != nil {
+		return nil, err
+	}
+	if err := q.assign(assignAt); err != nil {
+		r.unregister(q)
+		return nil, err
+	}
+	if epoch != record.NoEpoch {
+		if err := q.seek(offset, epoch); err != nil {
+			q.Stop()
+			return nil, err
+		}
+	}
+	return q, nil
+}
+
+func (r *Reader) register(p record.Partition) (*Queue, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.reading[p] {
+		return nil, fmt.Errorf("%v is still being read for an earlier assignment", p)
+	}
+	r.lastID++
+	q := &Queue{reader: r, partition: p, id: r.lastID, filled: make(chan struct{}, 1)}
+	r.queues[q.id], r.reading[p] = q, true
+	return q, nil
+}
+
+func (r *Reader) unregister(q *Queue) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.queues, q.id)
+	delete(r.reading, q.partition)
+}
+
+func (q *Queue) at(offset int64) []kafka.TopicPartition {
+	return []kafka.TopicPartition{{Topic: &q.partition.Topic, Partition: q.partition.Number, Offset: kafka.Offset(offset)}}
+}
+
+func (q *Queue) assign(offset int64) (err error) {
+	r := q.reader
+	r.assigning.Lock()
+	defer r.assigning.Unlock()
+	if q.native, err = r.native.openQueue(q.partition, r.wakeFD, binary.NativeEndian.AppendUint64(nil, q.id)); err != nil {
+		return err
+	}
+	if err := r.client.IncrementalAssign(q.at(offset)); err != nil {
+		q.native.close()
+		return err
+	}
+	return nil
+}
+
+// seek is the only call that makes librdkafka check an epoch. It fails with
+// ErrState until the fetcher has started, and for good once an error stopped it.
+func (q *Queue) seek(offset int64, epoch int32) error {
+	const tries = 30
+	place := q.at(offset)
+	place[0].LeaderEpoch = &epoch
+	for try := range tries {
+		results, err := q.reader.client.SeekPartitions(place)
+		if err == nil {
+			err = results[0].Error
+		}
+		if !HasCode(err, kafka.ErrState, kafka.ErrPrevInProgress) {
+			return err
+		}
+		time.Sleep(time.Duration(try) * time.Millisecond)
+	}
+	return kafka.NewError(kafka.ErrAutoOffsetReset, fmt.Sprintf("fetching stopped before offset %d could be checked", offset), false)
+}
+
+// Read takes up to about room bytes of records, and at least one if there is
+// one. It does not wait.
+func (q *Queue) Read(room int64) Batch { return q.native.read(min(room, maxReadBytes)) }
+
+// Filled is signalled when a queue that was Emptied has something to read.
+func (q *Queue) Filled() <-chan struct{} { return q.filled }
+
+func (q *Queue) wake() {
+	select {
+	case q.filled <- struct{}{}:
+	default:
+	}
+}
+
+// HighWatermark is the log's end as of the last fetch, if there was one.
+func (q *Queue) HighWatermark() (int64, bool) {
+	_, high, err := q.reader.client.GetWatermarkOffsets(q.partition.Topic, q.partition.Number)
+	return high, err == nil && high >= 0
+}
+
+// Stop ends the fetching and frees what was fetched and not read.
+func (q *Queue) Stop() {
+	r := q.reader
+	r.assigning.Lock()
+	place := q.at(int64(kafka.OffsetInvalid))
+	if err := r.client.IncrementalUnassign(place); err != nil {
+		r.log.Debug("a partition could not be unassigned", "partition", q.partition.String(), "error", err)
+	}
+	// Resume does nothing but wait in line behind the stop. librdkafka 2.14
+	// crashes when a partition is removed again before its fetcher has stopped.
+	_ = r.client.Resume(place)
+	q.native.close()
+	r.assigning.Unlock()
+	r.unregister(q)
+}
+
+var epochEndText = regexp.MustCompile(`broker end offset is (-?\d+) \(offset leader epoch (-?\d+)\)`)
+
+// EpochEnd asks where a leader epoch ended, for a partition that is not being
+// read. librdkafka tells that only in the error about a seek past it.
+func (r *Reader) EpochEnd(ctx context.Context, p record.Partition, epoch int32, logEnd int64) (end int64, endEpoch int32, err error) {
+	const timeout = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	q, err := r.start(p, logEnd, math.MaxInt64/2, epoch)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer q.Stop()
+	for {
+		batch := q.Read(maxReadBytes)
+		if IsBadOffset(batch.Err) {
+			return parseEpochEnd(batch.Err.Error(), epoch, logEnd)
+		}
+		if batch.Err != nil {
+			return 0, 0, batch.Err
+		}
+		if batch.Emptied {
+			select {
+			case <-q.Filled():
+			case <-ctx.Done():
+				return 0, 0, fmt.Errorf("ask where leader epoch %d of %v ended: %w", epoch, p, ctx.Err())
+			}
+		}
+	}
+}
+
+func parseEpochEnd(text string, asked int32, logEnd int64) (end int64, epoch int32, err error) {
+	match := epochEndText.FindStringSubmatch(text)
+	if match == nil {
+		// The broker knows no epochs, and the seek was simply out of range.
+		return logEnd, asked, nil
+	}
+	end, endErr := strconv.ParseInt(match[1], 10, 64)
+	found, epochErr := strconv.ParseInt(match[2], 10, 32)
+	if found < 0 {
+		end = -1
+	}
+	return end, int32(found), errors.Join(endErr, epochErr)
+}

@@ -1,0 +1,202 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
+	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
+)
+
+// closePatience is how long a connection waits for its clients to close. A
+// commit that hangs cannot be cancelled, and is left behind after that.
+const closePatience = 6 * time.Second
+
+// connection is one set of Kafka clients and the workers that use them. It is
+// replaced when what the clients have cached goes stale: a certificate, a
+// topic's id, the cluster.
+type connection struct {
+	*Subscription
+	problems *problems
+	outage   fetch.Outage
+
+	member *fetch.Member
+	admin  *cluster.Admin
+	store  *recovery.Store
+	// reader and locator are set before prepared is.
+	reader   *fetch.Reader
+	locator  *recovery.Locator
+	prepared atomic.Bool
+
+	lookout     *lookout
+	turns       *turns
+	roster      roster
+	committer   *committer
+	locations   *batcher[recovery.Request, recovery.Result]
+	checkpoints *batcher[checkpointRequest, error]
+	visitors    *visitors
+	redriving   atomic.Bool
+
+	// ended takes the first reason to end the connection: an error, or nil to replace it.
+	ended      chan error
+	background sync.WaitGroup
+}
+
+func newConnection(s *Subscription) (c *connection, err error) {
+	c = &connection{
+		Subscription: s, problems: newProblems(s.log), turns: newTurns(s.budget.Turns),
+		roster: roster{workers: map[record.Partition]*worker{}}, ended: make(chan error, 1), visitors: newVisitors(),
+	}
+	if c.member, err = fetch.NewMember(s.factory, s.settings.Group, groupEvents{c}); err != nil {
+		return nil, err
+	}
+	if c.admin, err = cluster.NewAdmin(c.member.Client()); err != nil {
+		c.member.Close()
+		return nil, err
+	}
+	c.store = recovery.OpenStore(s.factory, c.admin, s.settings, s.log)
+	c.lookout, c.committer = newLookout(c), newCommitter(c)
+	c.locations, c.checkpoints = newBatcher(c.locate), newBatcher(c.writeCheckpoints)
+	return c, nil
+}
+
+// run returns nil when the connection has ended in good order.
+func (c *connection) run(ctx context.Context) error {
+	// The background work outlives ctx, since the drain needs it.
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	for _, loop := range []func(context.Context){
+		c.lookout.watch, c.lookout.looks.run, c.locations.run, c.committer.rounds.run, c.committer.keepCommitting,
+		c.checkpoints.run, c.keepCheckpointing, c.writeDeadLetters,
+	} {
+		c.background.Go(func() { loop(running) })
+	}
+	err := c.steer(ctx)
+
+	var releasing sync.WaitGroup
+	releasing.Go(c.visitors.dismiss)
+	unsaved := c.releaseAll()
+	releasing.Wait()
+	stop()
+	c.close()
+	if err == nil && ctx.Err() != nil {
+		return unsaved
+	}
+	return err
+}
+
+// steer keeps the membership in line with the app, the topics and the orders.
+func (c *connection) steer(ctx context.Context) error {
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	rotated := c.factory.Rotated(watching)
+	var m membership
+	for {
+		if c.mustLeave() {
+			return nil
+		}
+		leaveDue := m.reconcile(c)
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-c.ended:
+			return err
+		case <-rotated:
+			c.log.Info("reconnecting to Kafka with the new credentials")
+			return nil
+		case <-c.store.Changed():
+			c.followOrders()
+			for _, w := range c.roster.all() {
+				w.orders.send()
+			}
+		case <-c.drainChanged:
+		case <-c.dispatcher.AppChanged():
+		case <-c.lookout.changed:
+		case <-leaveDue:
+		}
+	}
+}
+
+// followOrders keeps the last known order while the orders cannot be read.
+func (c *connection) followOrders() {
+	if c.store.Protected() {
+		c.dispatcher.SetPaused(c.store.Paused())
+	}
+}
+
+// end has the connection drain and close: for good with an error, and to be
+// replaced without one.
+func (c *connection) end(err error) {
+	select {
+	case c.ended <- err:
+	default:
+	}
+}
+
+// prepare makes what depends on the topics. It is called until it succeeds.
+func (c *connection) prepare(ctx context.Context, partitions int) (err error) {
+	if c.reader == nil {
+		if c.reader, err = fetch.NewReader(c.factory, c.settings.Group, c.budget, partitions, c.log); err != nil {
+			c.end(err)
+			return err
+		}
+		c.locator = recovery.NewLocator(c.admin, c.store, c.settings, c.readCommitted(), c.reader.EpochEnd)
+	}
+	if err := c.locator.Prepare(ctx); err != nil {
+		return err
+	}
+	c.followOrders()
+	c.prepared.Store(true)
+	return nil
+}
+
+func (c *connection) readCommitted() bool {
+	return !strings.EqualFold(c.factory.Property("isolation.level"), "read_uncommitted")
+}
+
+func (c *connection) locate(ctx context.Context, requests []recovery.Request) []recovery.Result {
+	results := make([]recovery.Result, len(requests))
+	// A partition that was revoked and assigned again may ask twice. Only its newer worker listens.
+	var newest []recovery.Request
+	seen := map[record.Partition]bool{}
+	for _, request := range slices.Backward(requests) {
+		if !seen[request.Partition] {
+			newest, seen[request.Partition] = append(newest, request), true
+		}
+	}
+	found := c.locator.Locate(ctx, newest)
+	for i, request := range requests {
+		results[i] = found[request.Partition]
+	}
+	return results
+}
+
+// close frees each client only once nothing can call it any more.
+func (c *connection) close() {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		c.background.Wait()
+		c.store.Close()
+		var clients sync.WaitGroup
+		if c.reader != nil {
+			clients.Go(c.reader.Close)
+		}
+		c.member.Close()
+		clients.Wait()
+	}()
+	select {
+	case <-closed:
+	case <-time.After(closePatience):
+		c.log.Warn("Kafka does not answer, so the group will miss this member only after its session time-out")
+	}
+}
+
+// errReleased is the answer for a partition that is no longer this member's.
+var errReleased = errors.New("the partition is no longer assigned here")

@@ -1,0 +1,163 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
+	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
+)
+
+// checkpointPatience bounds how long a partition's start waits for its checkpoint.
+const checkpointPatience = 5 * time.Second
+
+var errRepairFailed = errors.New("its position cannot be committed")
+
+// findPosition leaves the worker with an open lane at a position that the log
+// has. It is false when the worker was stopped first.
+func (w *worker) findPosition(ctx context.Context) bool {
+	const quietFor = 5 * time.Second
+	began := time.Now()
+	for wait := 50 * time.Millisecond; ctx.Err() == nil; wait = min(2*wait, 2*time.Second) {
+		switch err := w.relocate(ctx); {
+		case ctx.Err() != nil:
+		case err == nil:
+			w.clearTrouble()
+			return true
+		case errors.Is(err, recovery.ErrUndecided):
+			w.giveUp(ctx, exit.Undecided(err))
+		case errors.Is(err, errRepairFailed):
+			w.giveUp(ctx, err)
+		default:
+			if time.Since(began) > quietFor {
+				w.setTrouble(pb.PartitionStatus_STATE_BLOCKED, fmt.Sprintf("the position of %v cannot be checked: %s", w.partition, connect.Explain(err)))
+			}
+			sleep(ctx, wait, w.orders)
+		}
+	}
+	return false
+}
+
+func (w *worker) relocate(ctx context.Context) error {
+	result, err := w.locate(ctx)
+	if err != nil {
+		return err
+	}
+	if held, _ := w.snapshot(); held.lane != nil && !held.lane.Closed() {
+		if result.keepsLane {
+			return w.carryOn(ctx, held.lane, result.Result)
+		}
+		// Fence the acks first, so that the decision is made on all that count.
+		held.lane.Close()
+		if result, err = w.locate(ctx); err != nil {
+			return err
+		}
+	}
+	return w.startAt(ctx, result.Result)
+}
+
+type location struct {
+	recovery.Result
+	// keepsLane says that the records in memory are still good.
+	keepsLane bool
+}
+
+func (w *worker) locate(ctx context.Context) (location, error) {
+	topicID, err := w.c.lookout.vouchAfresh(ctx, w.partition.Topic)
+	if err != nil {
+		return location{}, err
+	}
+	request := recovery.Request{Partition: w.partition, Remembered: w.c.memory.recall(w.partition)}
+	held, _ := w.snapshot()
+	if held.lane != nil {
+		request.Reading = &recovery.Reading{Position: held.position}
+		if request.Reading.Next, request.Reading.NextEpoch = held.lane.Next(); held.lane.Closed() {
+			// What it had in memory must be fetched again.
+			request.Reading.Next = held.position.Offset
+			request.Reading.NextEpoch = held.position.EpochBefore()
+		}
+	}
+	result, err := w.c.locations.ask(ctx, request)
+	if err = errors.Join(err, result.Err); err != nil {
+		return location{}, err
+	}
+	if result.Position.TopicID != topicID {
+		return location{}, errTopicReplaced
+	}
+	overrun := result.Report.GetCause() == string(config.RetentionOverrun) && result.Position.ResetID == held.position.ResetID
+	return location{result, overrun || result.Report == nil && result.Position.Offset == held.position.Offset}, nil
+}
+
+// carryOn keeps the lane. When retention has passed what is to be read next, the
+// records in memory are the last copies, so they are still delivered.
+func (w *worker) carryOn(ctx context.Context, lane *dispatch.Lane, result recovery.Result) error {
+	w.adopt(result, lane)
+	if result.Report == nil {
+		return nil
+	}
+	w.report(result.Report)
+	lane.Jump(result.Position.Offset)
+	return w.commitDecision(ctx)
+}
+
+// startAt opens a new lane once the position is committed and checkpointed.
+func (w *worker) startAt(ctx context.Context, result recovery.Result) error {
+	if old := w.currentLane(); old != nil {
+		old.Release()
+	}
+	if result.Report != nil {
+		// Reported first: a crash in between may repeat the report, but not lose it.
+		w.report(result.Report)
+	}
+	moved := result.Report != nil || w.currentLane() != nil
+	w.adopt(result, nil)
+	if !moved {
+		w.confirm(result.Position, "")
+	} else if err := w.commitDecision(ctx); err != nil {
+		return err
+	}
+	// A final checkpoint would no longer be exact once a record has gone out.
+	writing, cancel := context.WithTimeout(ctx, checkpointPatience)
+	_, _ = w.c.checkpoints.ask(writing, checkpointRequest{worker: w}) // Delivery goes on without it.
+	cancel()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	w.c.followOrders()
+	w.adopt(result, w.c.dispatcher.AddLane(w.partition, result.Position.TopicID, result.Position.Progress))
+	return nil
+}
+
+func (w *worker) adopt(result recovery.Result, lane *dispatch.Lane) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.position == nil {
+		w.term = result.Term
+	}
+	w.position, w.lane = &result.Position, lane
+	w.view.log, w.view.measuredAt = result.Log, time.Now()
+}
+
+// report says a recovery once, however often its commit has to be tried.
+func (w *worker) report(r *pb.Recovery) {
+	if last := w.reported; last == nil || last.GetCause() != r.GetCause() || last.GetNewOffset() != r.GetNewOffset() {
+		w.c.journal.report(r)
+	}
+	w.reported = r
+}
+
+func (w *worker) commitDecision(ctx context.Context) error {
+	err := w.commit(ctx, false)
+	if err == nil {
+		w.reported = nil
+	} else if ctx.Err() == nil {
+		return fmt.Errorf("%v: %w: %s", w.partition, errRepairFailed, w.c.committer.explain(err))
+	}
+	return err
+}

@@ -1,0 +1,178 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
+)
+
+const (
+	// While others wait, a turn ends after turnLength, or after turnIdle with a full lane.
+	turnLength = 2 * time.Second
+	turnIdle   = 100 * time.Millisecond
+	// smallBacklog is what a partition may be behind and start without a turn, so
+	// that many quiet partitions start at once.
+	smallBacklog = 16
+)
+
+// feeder moves one partition's records from librdkafka to its lane.
+type feeder struct {
+	*worker
+	lane *dispatch.Lane
+	// queue is nil while the partition is not being fetched.
+	queue *fetch.Queue
+	// turnSince is zero without a turn, which a partition needs to leave records in its queue.
+	turnSince  time.Time
+	behind     bool
+	progressed bool
+	alarm      *time.Timer
+}
+
+// read feeds the lane until the worker is stopped or its position is in doubt.
+// It tells whether anything could be read.
+func (w *worker) read(ctx context.Context) (progressed bool, err error) {
+	f := &feeder{worker: w, lane: w.currentLane(), alarm: time.NewTimer(turnIdle)}
+	defer f.alarm.Stop()
+	defer f.stopFetching()
+	next, _ := f.lane.Next()
+	f.behind = w.logEnd()-next > smallBacklog
+	for ctx.Err() == nil && !w.resetOrdered() {
+		if err := f.step(ctx); fetch.IsBadOffset(err) {
+			return f.progressed, err
+		} else if err != nil && ctx.Err() == nil {
+			f.backOff(ctx, err)
+		}
+	}
+	return f.progressed, nil
+}
+
+func (w *worker) resetOrdered() bool {
+	w.mu.Lock()
+	position := *w.position
+	w.mu.Unlock()
+	return w.c.store.PendingReset(w.partition, position)
+}
+
+// step does one thing, or waits for one.
+func (f *feeder) step(ctx context.Context) error {
+	room := f.lane.Room()
+	switch {
+	case room == 0:
+		f.park(ctx)
+	case f.queue == nil:
+		return f.startFetching(ctx)
+	case f.hasTurn() && time.Since(f.turnSince) > turnLength && f.c.turns.contended():
+		f.stopFetching()
+	default:
+		return f.transfer(ctx, room)
+	}
+	return nil
+}
+
+// park waits for room. librdkafka goes on filling the queue, so the partition
+// keeps fetching only with a turn that nobody else wants.
+func (f *feeder) park(ctx context.Context) {
+	if f.queue != nil && !f.hasTurn() && !f.tryTurn() {
+		f.stopFetching()
+	}
+	if timedOut := f.wait(ctx, f.lane.Hungry()); timedOut && f.c.turns.contended() {
+		f.stopFetching()
+	}
+}
+
+// wait also ends on an order, and after turnIdle if the partition has a turn.
+func (f *feeder) wait(ctx context.Context, event <-chan struct{}) (timedOut bool) {
+	var due <-chan time.Time
+	if f.hasTurn() {
+		f.alarm.Reset(turnIdle)
+		due = f.alarm.C
+	}
+	select {
+	case <-due:
+		return true
+	case <-event:
+	case <-f.orders:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func (f *feeder) hasTurn() bool { return !f.turnSince.IsZero() }
+
+func (f *feeder) tryTurn() bool {
+	if f.c.turns.try() {
+		f.turnSince = time.Now()
+	}
+	return f.hasTurn()
+}
+
+func (f *feeder) endTurn() {
+	if f.hasTurn() {
+		f.turnSince = time.Time{}
+		f.c.turns.giveBack()
+	}
+}
+
+func (f *feeder) startFetching(ctx context.Context) (err error) {
+	if f.behind {
+		if !f.c.turns.await(ctx.Done(), f.orders) {
+			return nil
+		}
+		f.turnSince = time.Now()
+	}
+	next, epoch := f.lane.Next()
+	f.queue, err = f.c.reader.Start(f.partition, next, epoch)
+	return err
+}
+
+func (f *feeder) stopFetching() {
+	if f.queue != nil {
+		f.queue.Stop()
+		f.queue, f.behind = nil, true
+	}
+	f.endTurn()
+}
+
+// transfer passes on one batch, or waits for the next.
+func (f *feeder) transfer(ctx context.Context, room int64) error {
+	batch := f.queue.Read(room)
+	if len(batch.Records) > 0 || batch.AtEnd {
+		if _, err := f.c.lookout.vouch(ctx, f.partition.Topic); err != nil {
+			return err
+		}
+		f.lane.Append(batch.Records, batch.Cost, batch.End)
+		if !f.progressed {
+			f.progressed = true
+			f.clearTrouble()
+		}
+	}
+	if batch.AtEnd || batch.Emptied && f.hasTurn() && f.caughtUp() {
+		f.endTurn()
+	}
+	if batch.Emptied {
+		f.wait(ctx, f.queue.Filled())
+	}
+	return batch.Err
+}
+
+func (f *feeder) caughtUp() bool {
+	end, known := f.queue.HighWatermark()
+	next, _ := f.lane.Next()
+	return f.progressed && known && next >= end
+}
+
+// backOff has fetching start again at the lane's next offset, so that nothing
+// that librdkafka could not read is passed over.
+func (f *feeder) backOff(ctx context.Context, err error) {
+	f.stopFetching()
+	f.progressed = false
+	next, _ := f.lane.Next()
+	f.setTrouble(pb.PartitionStatus_STATE_BLOCKED,
+		fmt.Sprintf("%v cannot be fetched at offset %d: %s", f.partition, next, connect.Explain(err)))
+	sleep(ctx, fetch.ErrorBackoff, f.orders)
+}

@@ -1,0 +1,167 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
+	"github.com/kafkasidecar/kafka-sidecar/internal/deadletter"
+	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
+)
+
+// redrive gives dead letters to the app again. It stops at the end that the
+// topic had when it began, so one that fails again waits for the next redrive.
+type redrive struct {
+	c        *connection
+	identity recovery.Identity
+	progress *pb.RedriveResponse
+	tell     func(*pb.RedriveResponse) error
+}
+
+// Redrive runs until the dead letters are done or the context ends.
+func (s *Subscription) Redrive(ctx context.Context, fromStart bool, tell func(*pb.RedriveResponse) error) error {
+	if s.settings.DeadLetterTopic == "" {
+		return status.Error(codes.FailedPrecondition, "the subscription has no dead-letter topic; set --dead-letter-topic")
+	}
+	return s.visit(ctx, func(ctx context.Context, c *connection) error {
+		if !c.redriving.CompareAndSwap(false, true) {
+			return status.Error(codes.FailedPrecondition, "this sidecar is running a redrive already; wait for it, or interrupt it")
+		}
+		defer c.redriving.Store(false)
+		r := &redrive{c: c, progress: &pb.RedriveResponse{}, tell: tell}
+		return r.run(ctx, fromStart)
+	})
+}
+
+func (r *redrive) run(ctx context.Context, fromStart bool) error {
+	topicID, extents, err := deadletter.Survey(ctx, r.c.admin, r.c.settings.DeadLetterTopic)
+	if errors.Is(err, cluster.ErrUnknownTopic) || errors.Is(err, cluster.ErrForbidden) {
+		return status.Error(codes.FailedPrecondition, err.Error())
+	} else if err != nil {
+		return err
+	}
+	r.identity.TopicID = topicID
+	starts := make([]record.Progress, len(extents))
+	for i, extent := range extents {
+		if starts[i], err = r.start(ctx, extent, fromStart); err != nil {
+			return err
+		}
+		r.progress.Remaining += extent.To - starts[i].Offset
+	}
+	if err := r.report(); err != nil {
+		return err
+	}
+	for i, extent := range extents {
+		if err := r.partition(ctx, extent, starts[i]); err != nil {
+			return err
+		}
+	}
+	r.progress.Remaining, r.progress.Done = 0, true
+	return r.report()
+}
+
+func (r *redrive) report() error { return r.tell(proto.CloneOf(r.progress)) }
+
+func (r *redrive) start(ctx context.Context, extent deadletter.Extent, fromStart bool) (record.Progress, error) {
+	stored, found, err := r.c.store.RedriveProgress(ctx, extent.Partition)
+	switch {
+	case err != nil:
+		return record.Progress{}, err
+	case found && fromStart:
+		// Stored at once, so that an interrupted redrive goes on in this partition too.
+		return record.ProgressAt(extent.From), r.save(ctx, extent.Partition, record.ProgressAt(extent.From))
+	case found && r.identity.Holds(stored) && stored.Offset <= extent.To:
+		return stored.With(record.Range{To: extent.From}), nil
+	}
+	return record.ProgressAt(extent.From), nil
+}
+
+// save also works after the redrive was interrupted.
+func (r *redrive) save(ctx context.Context, p record.Partition, progress record.Progress) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releasePatience)
+	defer cancel()
+	return r.c.store.SetRedriveProgress(ctx, p, recovery.Position{Progress: progress, TopicID: r.identity.TopicID})
+}
+
+func (r *redrive) partition(ctx context.Context, extent deadletter.Extent, at record.Progress) error {
+	extent.From = at.Offset
+	return deadletter.Read(ctx, r.c.reader, extent, func(records []record.Record) error {
+		records = slices.DeleteFunc(records, func(stored record.Record) bool { return at.Covers(stored.Offset) })
+		pending := r.deliver(ctx, records)
+		from, previous := at.Offset, at.Offset
+		for _, stored := range records {
+			if !pending[stored.Offset] {
+				at = at.With(record.Range{From: previous, To: stored.Offset + 1})
+			}
+			previous = stored.Offset + 1
+		}
+		r.progress.Remaining -= at.Offset - from
+		if err := errors.Join(r.save(ctx, extent.Partition, at), ctx.Err()); err != nil {
+			return err
+		}
+		return r.report()
+	})
+}
+
+// deliver waits until the records are done or the redrive is interrupted, and
+// returns the offsets of those that are not done.
+func (r *redrive) deliver(ctx context.Context, records []record.Record) (pending map[int64]bool) {
+	byOrigin := map[record.Partition][]record.Record{}
+	for _, stored := range records {
+		if label, original, ok := deadletter.Parse(stored); ok && label.Group == r.c.settings.Group {
+			byOrigin[label.Partition] = append(byOrigin[label.Partition], original)
+		} else {
+			r.progress.Ignored++
+		}
+	}
+	var lanes []*dispatch.Lane
+	var contents [][]record.Record
+	for origin, originals := range byOrigin {
+		lanes, contents = append(lanes, r.c.dispatcher.AddRedriveLane(origin, originals)), append(contents, originals)
+	}
+	r.await(ctx, lanes)
+	pending = map[int64]bool{}
+	for i, lane := range lanes {
+		lane.Release()
+		reached, again := lane.Snapshot(), lane.DeadLettered()
+		r.progress.DeadLettered += again
+		r.progress.Acked -= again
+		for _, original := range contents[i] {
+			if reached.Covers(original.Offset) {
+				r.progress.Acked++
+			} else {
+				pending[original.Offset] = true
+			}
+		}
+	}
+	return pending
+}
+
+// await lets the deliveries that are out finish when the redrive is interrupted.
+func (r *redrive) await(ctx context.Context, lanes []*dispatch.Lane) {
+	settle := func(ctx context.Context) {
+		for _, lane := range lanes {
+			select {
+			case <-lane.Settled():
+			case <-ctx.Done():
+			}
+		}
+	}
+	if settle(ctx); ctx.Err() == nil {
+		return
+	}
+	deadline := time.Now().Add(r.c.settings.DrainTimeout)
+	r.c.dispatcher.Revoke(lanes, deadline)
+	draining, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	defer cancel()
+	settle(draining)
+}

@@ -1,0 +1,202 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
+)
+
+const (
+	// maxRepairs is how often in a row a repair may fail before that is fatal.
+	maxRepairs = 5
+	// releasePatience is the time for the last commit and checkpoint, after the drain.
+	releasePatience = 10 * time.Second
+)
+
+// worker is one assigned partition, from finding its position to releasing it.
+type worker struct {
+	c         *connection
+	partition record.Partition
+	// orders is signalled when a reset may have been ordered.
+	orders signal
+	// stopWorking starts the release, and stopOwning cuts it short.
+	stopWorking, stopOwning context.CancelFunc
+	// released forbids any further commit or checkpoint.
+	released atomic.Bool
+	done     chan struct{}
+	// unsaved, set before done is closed, is why the last acks are not committed.
+	unsaved error
+	// reported is the recovery that has been reported but is not yet committed.
+	reported *pb.Recovery
+
+	mu       sync.Mutex
+	deadline time.Time
+	// position is where the lane started, or will. It is nil until one is found.
+	position *recovery.Position
+	term     int64
+	lane     *dispatch.Lane
+	// committed is what Kafka is known to hold, and committedText its metadata.
+	committed      *recovery.Position
+	committedText  string
+	committedAt    time.Time
+	checkpointedAt time.Time
+	view           view
+}
+
+func startWorker(c *connection, p record.Partition) *worker {
+	w := &worker{c: c, partition: p, orders: newSignal(), done: make(chan struct{})}
+	owning, stopOwning := context.WithCancel(context.Background())
+	working, stopWorking := context.WithCancel(owning)
+	w.stopWorking, w.stopOwning = stopWorking, stopOwning
+	go func() {
+		defer close(w.done)
+		defer stopOwning()
+		w.work(working)
+		w.release(owning)
+	}()
+	return w
+}
+
+// stop has the worker release its partition, waiting for the app until the deadline.
+func (w *worker) stop(deadline time.Time, lost bool) {
+	w.mu.Lock()
+	if w.deadline.IsZero() {
+		w.deadline = deadline
+	}
+	w.mu.Unlock()
+	w.stopWorking()
+	if lost {
+		w.released.Store(true)
+		w.stopOwning()
+	}
+}
+
+func (w *worker) work(ctx context.Context) {
+	for failures := 0; w.findPosition(ctx); {
+		progressed, err := w.read(ctx)
+		if progressed {
+			failures = 0
+		}
+		if !fetch.IsBadOffset(err) {
+			continue
+		}
+		if failures++; failures == maxRepairs {
+			failures = 0
+			w.giveUp(ctx, fmt.Errorf("%v cannot be read after %d repairs of its position: %w", w.partition, maxRepairs, err))
+		}
+		sleep(ctx, time.Duration(failures-1)*500*time.Millisecond, nil)
+	}
+}
+
+// giveUp ends the process, or with --on-fatal=hold waits a little for a repair.
+func (w *worker) giveUp(ctx context.Context, err error) {
+	const holdInterval = 3 * time.Second
+	w.setTrouble(pb.PartitionStatus_STATE_HELD, err.Error())
+	if w.c.settings.HoldOnFatal {
+		sleep(ctx, holdInterval, w.orders)
+		return
+	}
+	w.c.end(err)
+	<-ctx.Done()
+}
+
+// release drains the lane, and then commits and checkpoints what it reached.
+func (w *worker) release(ctx context.Context) {
+	c := w.c
+	if lane := w.currentLane(); lane != nil {
+		defer lane.Release()
+		w.drain(ctx, lane)
+	}
+	defer c.problems.forget(partitionProblem, w.partition.String())
+	defer w.released.Store(true)
+	held, ok := w.snapshot()
+	if !ok {
+		return
+	}
+	c.memory.remember(w.partition, held.position)
+	if w.released.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, releasePatience)
+	defer cancel()
+	err := w.commit(ctx, true)
+	if err == nil {
+		_, _ = c.checkpoints.ask(ctx, checkpointRequest{worker: w, final: true}) // A failure is reported where it happens.
+	} else if !w.isCommitted(held.position) && !w.released.Load() {
+		w.unsaved = fmt.Errorf("%v could not be committed at offset %d, so records that were acknowledged will come again: %s",
+			w.partition, held.position.Offset, connect.Explain(c.outage.Behind(err)))
+	}
+}
+
+func (w *worker) drain(ctx context.Context, lane *dispatch.Lane) {
+	defer lane.Close()
+	// An ack from a topic that is gone could change nothing.
+	if w.released.Load() || w.c.lookout.replaced(w.partition.Topic) {
+		return
+	}
+	w.mu.Lock()
+	deadline := w.deadline
+	w.mu.Unlock()
+	w.c.dispatcher.Revoke([]*dispatch.Lane{lane}, deadline)
+	sleep(ctx, time.Until(deadline), lane.Settled())
+}
+
+// commit retries until the worker's position is stored or that proves hopeless.
+// Losing the membership ends only a last commit: else the revoke is on its way.
+func (w *worker) commit(ctx context.Context, last bool) error {
+	for wait, refusals := 20*time.Millisecond, 0; ; wait = min(2*wait, time.Second) {
+		failure, err := w.c.committer.rounds.ask(ctx, commitRequest{worker: w, always: true})
+		if err != nil || failure == nil || errors.Is(failure, errReleased) {
+			return errors.Join(err, failure)
+		}
+		switch fault := w.c.committer.classify(failure); {
+		case fault == fetch.CommitNotOurs && last:
+			return failure
+		case fault == fetch.CommitRefused || fault == fetch.CommitTooLarge:
+			if refusals++; refusals == maxRepairs {
+				return failure
+			}
+		}
+		if !sleep(ctx, wait, nil) {
+			return failure
+		}
+	}
+}
+
+func (w *worker) currentLane() *dispatch.Lane {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lane
+}
+
+// holding is a worker's position at one moment, and the lane that it is of, if any.
+type holding struct {
+	position recovery.Position
+	lane     *dispatch.Lane
+	snapshot dispatch.Snapshot
+}
+
+// snapshot is false while the worker has no position.
+func (w *worker) snapshot() (holding, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.position == nil {
+		return holding{}, false
+	}
+	h := holding{position: *w.position, lane: w.lane}
+	if h.lane != nil {
+		h.snapshot = h.lane.Snapshot()
+		h.position.Progress = h.snapshot.Progress
+	}
+	return h, true
+}
