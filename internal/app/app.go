@@ -31,6 +31,9 @@ type pipeline struct {
 // Run consumes until the context ends or something is fatal, and then drains.
 // started, which may be nil, is called once the listeners are bound.
 func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, started func(server.Addresses)) error {
+	for _, warning := range cfg.Warnings {
+		log.Warn("a setting has no effect", "why", warning)
+	}
 	var running atomic.Pointer[[]pipeline]
 	running.Store(new([]pipeline))
 	signals, err := telemetry.Start(ctx, cfg, func() []*pb.SubscriptionStatus { return statusOf(*running.Load()) }, log)
