@@ -80,6 +80,19 @@ func commitError(err error) error {
 	}
 }
 
+// DeleteGroup deletes an empty group with its commits. That it does not exist
+// is no error.
+func (a *Admin) DeleteGroup(ctx context.Context, group string) error {
+	results, err := a.client.DeleteConsumerGroups(ctx, []string{group}, timeout())
+	for _, result := range results.ConsumerGroupResults {
+		err = result.Error
+	}
+	if err = Classify(err); err != nil && code(err) != kafka.ErrGroupIDNotFound {
+		return fmt.Errorf("delete group %q: %w", group, err)
+	}
+	return nil
+}
+
 // Member is one consumer in a group.
 type Member struct {
 	ID, ClientID, Host string

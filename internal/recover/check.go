@@ -22,7 +22,7 @@ func (e Evidence) check(found Decision) (Decision, error) {
 	switch {
 	case differ(p.ClusterID, e.Identity.ClusterID):
 		var err error
-		d.Position, err = e.byTime(p)
+		d.Position, err = e.ByTime(p)
 		d.Cause, d.Detail = config.ClusterChanged, fmt.Sprintf("the position is from cluster %s, and this is %s", p.ClusterID, e.Identity.ClusterID)
 		return d, err
 	case differ(p.TopicID, e.Identity.TopicID):
@@ -53,8 +53,8 @@ func (e Evidence) check(found Decision) (Decision, error) {
 	return found, nil
 }
 
-// byTime takes a position up in a log whose offsets do not match it.
-func (e Evidence) byTime(p Position) (Position, error) {
+// ByTime takes a position up in a log whose offsets do not match it.
+func (e Evidence) ByTime(p Position) (Position, error) {
 	if p.ResumeTime <= 0 {
 		return e.earliest(), nil
 	}
@@ -62,7 +62,7 @@ func (e Evidence) byTime(p Position) (Position, error) {
 	if err != nil || offset == cluster.NoOffset {
 		return e.earliest(), err
 	}
-	return e.at(max(min(offset, e.Log.End), e.Log.Start), p.ResumeTime), nil
+	return e.At(max(min(offset, e.Log.End), e.Log.Start), p.ResumeTime), nil
 }
 
 // divergence is where the log stops being the one that was read.
@@ -131,7 +131,7 @@ func (e Evidence) truncated(p Position, cut divergence) (Decision, error) {
 	d := Decision{Cause: config.LogTruncated, From: &p, Lost: Unknown,
 		Detail: fmt.Sprintf("the log was cut at offset %d, and what was read from there on is gone", cut.offset)}
 	if !cut.exact {
-		timed, err := e.byTime(p)
+		timed, err := e.ByTime(p)
 		if err != nil {
 			return Decision{}, err
 		}
@@ -147,7 +147,7 @@ func (e Evidence) truncated(p Position, cut divergence) (Decision, error) {
 		if p.Offset < e.Log.Start {
 			// These offsets were never read, which is the greater harm.
 			overrun.From, overrun.Detail = &p, overrun.Detail+"; also, "+d.Detail
-			overrun.Lost, _ = p.cutAt(max(cut.offset, p.Offset)).Distance(overrun.Position.Offset)
+			overrun.Lost, _ = p.cutAt(max(cut.offset, p.Offset)).Distance(overrun.Position)
 			return overrun, nil
 		}
 		kept = overrun.Position
@@ -158,7 +158,7 @@ func (e Evidence) truncated(p Position, cut divergence) (Decision, error) {
 
 func (e Evidence) overrun(p Position) Decision {
 	d := Decision{Position: e.inCurrentEpoch(p.advancedTo(e.Log.Start)), Cause: config.RetentionOverrun, From: &p}
-	d.Lost, _ = p.Distance(d.Position.Offset)
+	d.Lost, _ = p.Distance(d.Position)
 	d.Detail = fmt.Sprintf("the log now starts at %d: %d offsets were deleted before they were delivered", e.Log.Start, d.Lost)
 	return d
 }

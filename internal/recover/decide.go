@@ -53,7 +53,7 @@ func (e Evidence) find(policy Policy) (Decision, error) {
 	checkpoint := e.Stored.Checkpoint
 	switch {
 	case e.Stored.ResetPending(current.ResetID):
-		return e.moved(config.OperatorReset, e.last(), *e.Stored.Reset, "an operator reset the position"), nil
+		return e.moved(config.OperatorReset, e.Last(), *e.Stored.Reset, "an operator reset the position"), nil
 	case ours:
 		return Decision{Position: current}, nil
 	case e.Commit != nil && checkpoint != nil && (checkpoint.Position.Offset != current.Offset || !e.Identity.Holds(checkpoint.Position)):
@@ -87,8 +87,8 @@ func (e Evidence) current() (p Position, ours bool) {
 	return Position{Progress: record.ProgressAt(e.Commit.Offset)}, false
 }
 
-// last is where the partition stood, or nil.
-func (e Evidence) last() *Position {
+// Last is where the partition stood, or nil.
+func (e Evidence) Last() *Position {
 	if e.Reading != nil || e.Commit != nil {
 		p, _ := e.current()
 		return &p
@@ -118,7 +118,7 @@ func (s Stored) ResetPending(applied string) bool {
 func (e Evidence) moved(cause config.Cause, from *Position, to Position, detail string) Decision {
 	d := Decision{Position: to, Cause: cause, Detail: detail, From: from, Lost: Unknown, Replayed: Unknown}
 	if from != nil && e.Identity.Holds(*from) {
-		d.Lost, d.Replayed = from.Distance(to.Offset)
+		d.Lost, d.Replayed = from.Distance(to)
 	}
 	return d
 }
@@ -154,7 +154,7 @@ func (e Evidence) first(policy Policy) (Decision, error) {
 			"--start latest (skip them), a time or an age, or put a saved position back with `sidecar offsets import`", e.Log.End-e.Log.Start)
 	default:
 		var err error
-		d.Position, err = e.resolve(policy.Start, policy.ReadCommitted)
+		d.Position, err = e.Resolve(policy.Start, policy.ReadCommitted)
 		d.Detail += "; it follows --start"
 		return d, err
 	}
@@ -175,7 +175,7 @@ func (e Evidence) override(d Decision, action config.Action, policy Policy) (Dec
 			"Choose a position with `sidecar offsets reset --to`, or set --recover %[3]s= to auto, earliest, latest, a time or an age",
 			e.Partition, ErrUndecided, d.Cause, d.Detail, stood, e.Log.Start, e.Log.End)
 	}
-	to, err := e.resolve(action.Start, policy.ReadCommitted)
+	to, err := e.Resolve(action.Start, policy.ReadCommitted)
 	if err != nil {
 		return Decision{}, err
 	}

@@ -117,20 +117,21 @@ func (e Evidence) offsetAt(millis int64) (int64, error) {
 	return offset, nil
 }
 
-func (e Evidence) at(offset, resumeTime int64) Position {
+// At is a position that starts afresh in this log.
+func (e Evidence) At(offset, resumeTime int64) Position {
 	return e.Identity.At(offset, e.Log.Epoch, min(resumeTime, e.Now.UnixMilli()))
 }
 
-func (e Evidence) earliest() Position { return e.at(e.Log.Start, 0) }
+func (e Evidence) earliest() Position { return e.At(e.Log.Start, 0) }
 
 func (e Evidence) empty() bool { return e.Log.Start == e.Log.End }
 
-// resolve turns a --start value other than none into a position.
-func (e Evidence) resolve(start config.Start, readCommitted bool) (Position, error) {
+// Resolve turns a --start value other than none into a position.
+func (e Evidence) Resolve(start config.Start, readCommitted bool) (Position, error) {
 	latest := e.Log.Latest(readCommitted)
 	switch start.Kind {
 	case config.StartLatest:
-		return e.at(latest, e.Now.UnixMilli()), nil
+		return e.At(latest, e.Now.UnixMilli()), nil
 	case config.StartAtAge:
 		start.Time = e.Now.Add(-start.Age)
 	case config.StartAtTime:
@@ -142,5 +143,5 @@ func (e Evidence) resolve(start config.Start, readCommitted bool) (Position, err
 	if offset == cluster.NoOffset {
 		offset = latest
 	}
-	return e.at(max(min(offset, latest), e.Log.Start), millis), err
+	return e.At(max(min(offset, latest), e.Log.Start), millis), err
 }

@@ -142,6 +142,26 @@ func (l *Locator) Locate(ctx context.Context, requests []Request) map[record.Par
 	return results
 }
 
+// Inspect shows each partition's evidence to visit, and writes nothing. It goes
+// by what the store last read. When visit returns the error of Resolve or ByTime
+// it is called again with the answer. The map holds the errors that remain.
+func (l *Locator) Inspect(ctx context.Context, partitions []record.Partition, visit func(Evidence) error) (map[record.Partition]error, error) {
+	past := history{stored: map[record.Partition]Stored{}}
+	for _, p := range partitions {
+		past.stored[p] = l.store.Stored(p)
+	}
+	var err error
+	if past.commits, err = l.admin.Commits(ctx, l.sub.Group); err != nil {
+		return nil, err
+	}
+	evidence, failures := l.survey(ctx, partitions)
+	for _, e := range evidence {
+		l.complete(e, Request{}, past)
+	}
+	maps.Copy(failures, l.answering(ctx, evidence, visit))
+	return failures, nil
+}
+
 // history is what the group has stored, read once for all requests.
 type history struct {
 	commits map[record.Partition]cluster.Commit

@@ -80,7 +80,7 @@ func (l *Locator) startingPoints(ctx context.Context, partitions []record.Partit
 		if commit, committed := commits[e.Partition]; committed {
 			position, ours := DecodePosition(commit.Metadata, commit.Offset)
 			if !ours {
-				position = e.at(commit.Offset, 0)
+				position = e.At(commit.Offset, 0)
 			}
 			position = position.withRanges(0)
 			positions[e.Partition] = &position
@@ -90,7 +90,7 @@ func (l *Locator) startingPoints(ctx context.Context, partitions []record.Partit
 			positions[e.Partition] = nil
 			return nil
 		}
-		position, err := e.resolve(l.sub.Start, l.policy.ReadCommitted)
+		position, err := e.Resolve(l.sub.Start, l.policy.ReadCommitted)
 		positions[e.Partition] = &position
 		return err
 	})

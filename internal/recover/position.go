@@ -34,16 +34,28 @@ func (id Identity) Holds(p Position) bool {
 
 func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
-// Distance counts the offsets that starting afresh at another one would pass
+// Distance counts the offsets that a move to another position would pass
 // although they are not done, and those that it would repeat although they are.
-func (p Position) Distance(to int64) (skipped, replayed int64) {
-	skipped, replayed = max(to-p.Offset, 0), max(p.Offset-to, 0)
-	for _, r := range p.Done {
-		below := min(max(to, r.From), r.To) - r.From
-		skipped -= below
-		replayed += r.To - r.From - below
+func (p Position) Distance(to Position) (skipped, replayed int64) {
+	from, target := p.allDone(), to.allDone()
+	both := overlap(from, target)
+	return overlap(target, target) - both, overlap(from, from) - both
+}
+
+func (p Position) allDone() []record.Range {
+	return append([]record.Range{{To: p.Offset}}, p.Done...)
+}
+
+// overlap counts the offsets that two ascending lists of ranges share.
+func overlap(a, b []record.Range) (shared int64) {
+	for len(a) > 0 && len(b) > 0 {
+		shared += max(min(a[0].To, b[0].To)-max(a[0].From, b[0].From), 0)
+		if a[0].To > b[0].To {
+			a, b = b, a
+		}
+		a = a[1:]
 	}
-	return skipped, replayed
+	return shared
 }
 
 // advancedTo gives up the offsets below one, and keeps what is done above it.

@@ -1,0 +1,160 @@
+package offsets
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
+)
+
+// targets are the positions of one reset that the group has not yet taken.
+type targets map[record.Partition]recovery.Position
+
+func (t targets) partitions() []record.Partition {
+	return slices.SortedFunc(maps.Keys(t), record.Partition.Compare)
+}
+
+// Execute orders the group to move and waits until each partition has. For a
+// stopped group it commits by itself. It marks in the plan what has happened.
+func (g *Group) Execute(ctx context.Context, plan *Plan, timeout time.Duration) error {
+	open, err := g.targetsOf(ctx, plan)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		for i, m := range plan.Moves {
+			_, waiting := open[m.partition()]
+			plan.Moves[i].Moved = !waiting
+		}
+	}()
+	store := recovery.OpenStore(g.factory, g.admin, g.sub, slog.New(slog.DiscardHandler))
+	defer store.Close()
+	switch err := store.OrderReset(ctx, open); {
+	case errors.Is(err, recovery.ErrUnusable):
+		return g.executeWithoutOrders(ctx, plan, open, err)
+	case err != nil:
+		return fmt.Errorf("store the order: %w; some partitions may have it, so run the command again", err)
+	}
+	plan.Executed = true
+	for began := time.Now(); ; {
+		err := g.follow(ctx, store, open)
+		if len(open) == 0 {
+			return err
+		}
+		if errors.Is(err, cluster.ErrForbidden) || time.Since(began) > timeout || !pause(ctx) {
+			return notFollowed(open, time.Since(began), err)
+		}
+	}
+}
+
+func (g *Group) targetsOf(ctx context.Context, plan *Plan) (targets, error) {
+	id := rand.Text()[:13]
+	open, logs := targets{}, map[record.Partition]cluster.Log{}
+	for _, m := range plan.Moves {
+		m.target.ResetID = id
+		_, open[m.partition()] = m.target.Encode(recovery.MetadataLimit)
+		logs[m.partition()] = m.log
+	}
+	return open, g.addResumeTimes(ctx, open, logs)
+}
+
+func (g *Group) executeWithoutOrders(ctx context.Context, plan *Plan, open targets, why error) error {
+	running, err := g.running(ctx, open.partitions())
+	if err == nil && !running {
+		_, err = retry(ctx, func() (struct{}, error) { return struct{}{}, g.commit(ctx, open) })
+	}
+	if running || errors.Is(err, cluster.ErrGroupRunning) {
+		return fmt.Errorf("group %q is running and can be told to move only through its checkpoint topic (%w); stop it first", g.sub.Group, why)
+	}
+	if plan.Executed = err == nil; plan.Executed {
+		clear(open)
+	}
+	return err
+}
+
+// follow takes the partitions that have moved out of open, and moves the others
+// if the group is stopped.
+func (g *Group) follow(ctx context.Context, store *recovery.Store, open targets) error {
+	commits, err := g.admin.Commits(ctx, g.sub.Group)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(open, func(p record.Partition, target recovery.Position) bool {
+		position, _ := recovery.DecodePosition(commits[p].Metadata, commits[p].Offset)
+		return position.ResetID == target.ResetID
+	})
+	if len(open) == 0 {
+		return nil
+	}
+	if running, err := g.running(ctx, open.partitions()); running || err != nil {
+		return err
+	}
+	if err := g.commit(ctx, open); err != nil {
+		return err
+	}
+	var checkpoints []recovery.Checkpoint
+	for p, target := range open {
+		checkpoints = append(checkpoints, recovery.Checkpoint{Partition: p, Position: target, Final: true})
+	}
+	clear(open)
+	if err := store.Write(ctx, checkpoints); err != nil {
+		return fmt.Errorf("the group has moved, but its checkpoints have not: %w", err)
+	}
+	return nil
+}
+
+func (g *Group) commit(ctx context.Context, open targets) error {
+	commits := map[record.Partition]cluster.Commit{}
+	for p, target := range open {
+		metadata, _ := target.Encode(recovery.MetadataLimit)
+		commits[p] = cluster.Commit{Offset: target.Offset, Metadata: metadata}
+	}
+	return g.admin.SetCommits(ctx, g.sub.Group, commits)
+}
+
+func notFollowed(open targets, waited time.Duration, cause error) error {
+	var names []string
+	for _, p := range open.partitions() {
+		names = append(names, p.String())
+	}
+	cause = cmp.Or(cause, errors.New("no running sidecar took the order"))
+	return fmt.Errorf("%s did not follow within %s: %w. The order stays, and the next sidecar to read each partition applies it unless another reset replaces it",
+		strings.Join(names, ", "), waited.Round(time.Second), cause)
+}
+
+// addResumeTimes gives the positions that lack one the time of their next record
+// or, at the log's end, of a record shortly before.
+func (g *Group) addResumeTimes(ctx context.Context, positions map[record.Partition]recovery.Position, logs map[record.Partition]cluster.Log) error {
+	logs = maps.Clone(logs)
+	// The last offsets may be transaction markers.
+	for _, back := range []int64{0, 1, 100} {
+		offsets := map[record.Partition]int64{}
+		for p, position := range positions {
+			if log, known := logs[p]; known && position.ResumeTime == 0 && position.Offset > log.Start && position.Offset <= log.End {
+				offsets[p] = max(position.Offset-back, log.Start)
+			}
+		}
+		times, err := cluster.TimesAt(ctx, g.factory, g.sub.Group, offsets)
+		if err != nil {
+			return err
+		}
+		for p := range offsets {
+			if position := positions[p]; times[p] != cluster.NoRecord {
+				position.ResumeTime = min(times[p], time.Now().UnixMilli())
+				positions[p] = position
+				delete(logs, p)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package offsets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+// Forgotten is what forget would delete, or has deleted.
+type Forgotten struct {
+	Group    string `json:"group"`
+	Executed bool   `json:"executed"`
+	// Records counts the checkpoints, origins and orders.
+	Records        int `json:"records"`
+	CommitsDeleted int `json:"commitsDeleted"`
+	CommitsKept    int `json:"commitsKept"`
+}
+
+// Forget deletes a stopped group's checkpoints, and its commits if asked.
+func (g *Group) Forget(ctx context.Context, commitsToo, execute bool) (*Forgotten, error) {
+	storeErr := g.store.Sync(ctx)
+	nothingStored := errors.Is(storeErr, cluster.ErrUnknownTopic) || g.sub.CheckpointTopic == "" && commitsToo
+	if storeErr != nil && !nothingStored {
+		return nil, storeErr
+	}
+	commits, err := retry(ctx, func() (map[record.Partition]cluster.Commit, error) { return g.admin.Commits(ctx, g.sub.Group) })
+	if err != nil {
+		return nil, err
+	}
+	if err := g.refuseRunning(ctx, commits); err != nil {
+		return nil, err
+	}
+	f := &Forgotten{Group: g.sub.Group, Executed: execute, Records: g.store.Entries(), CommitsKept: len(commits)}
+	if commitsToo {
+		f.CommitsDeleted, f.CommitsKept = len(commits), 0
+	}
+	if execute && commitsToo {
+		if err := g.admin.DeleteGroup(ctx, g.sub.Group); err != nil {
+			return nil, err
+		}
+	}
+	if execute && !nothingStored {
+		if err := g.store.Forget(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+func (g *Group) refuseRunning(ctx context.Context, commits map[record.Partition]cluster.Commit) error {
+	running, err := g.running(ctx, slices.Collect(maps.Keys(commits)))
+	switch {
+	case !running:
+		return err
+	case len(g.sub.Partitions) > 0:
+		return fmt.Errorf("group %q is running, or did not stop in good order; stop it first, or leave out --partitions if it is stopped", g.sub.Group)
+	default:
+		return fmt.Errorf("group %q is running; stop all its members first", g.sub.Group)
+	}
+}

@@ -1,0 +1,189 @@
+// Package offsets shows, saves and moves a group's positions, straight against
+// Kafka and whether the group is running or not.
+package offsets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
+)
+
+// retryFor covers a slow login, an election or a coordinator that is loading.
+const retryFor = 10 * time.Second
+
+// Group is a connection to one subscription's cluster. It never joins the group.
+type Group struct {
+	sub      config.Subscription
+	factory  *connect.Factory
+	consumer *connect.Consumer
+	admin    *cluster.Admin
+	// store creates no topic, so that looking changes nothing.
+	store *recovery.Store
+
+	stopPolling context.CancelFunc
+	polling     sync.WaitGroup
+	// lastError says more than the time-out that a request ends in.
+	lastError atomic.Pointer[kafka.Error]
+}
+
+// Open returns once a broker has answered.
+func Open(ctx context.Context, sub config.Subscription, log *slog.Logger) (*Group, error) {
+	g := &Group{sub: sub, factory: connect.NewFactory(sub.Kafka, log)}
+	var err error
+	if g.consumer, err = g.factory.NewConsumer(sub.Group, connect.Properties{}); err != nil {
+		return nil, err
+	}
+	if g.admin, err = cluster.NewAdmin(g.consumer); err != nil {
+		g.consumer.Close()
+		return nil, err
+	}
+	var polling context.Context
+	polling, g.stopPolling = context.WithCancel(ctx)
+	g.polling.Go(func() { g.poll(polling) })
+	// What the store would log is among each command's warnings.
+	g.store = recovery.OpenExistingStore(g.factory, g.admin, sub, slog.New(slog.DiscardHandler))
+
+	if _, err = retry(ctx, func() (string, error) { return g.admin.ClusterID(ctx) }); err != nil {
+		g.Close()
+		if last := g.lastError.Load(); last != nil {
+			err = *last
+		}
+		return nil, fmt.Errorf("reach Kafka at %s: %s", g.factory.Property("bootstrap.servers"), connect.Explain(err))
+	}
+	return g, nil
+}
+
+func (g *Group) poll(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err, ok := g.consumer.Poll(50 * time.Millisecond).(kafka.Error); ok && err.Code() != kafka.ErrAllBrokersDown {
+			g.lastError.Store(&err)
+		}
+	}
+}
+
+// Close ends the connection.
+func (g *Group) Close() {
+	g.stopPolling()
+	g.store.Close()
+	g.polling.Wait()
+	g.consumer.Close()
+}
+
+func (g *Group) readCommitted() bool {
+	return !strings.EqualFold(g.factory.Property("isolation.level"), "read_uncommitted")
+}
+
+// view is the group as it stands.
+type view struct {
+	partitions []record.Partition
+	// evidence or failures has each partition.
+	evidence map[record.Partition]recovery.Evidence
+	failures map[record.Partition]error
+	// absent says why selected topics have no partitions here.
+	absent []string
+	// storeErr is why the checkpoint topic was not read, unless checkpoints are off.
+	storeErr error
+}
+
+func (g *Group) look(ctx context.Context) (*view, error) {
+	topics, err := retry(ctx, func() (map[string]cluster.Topic, error) { return g.admin.Selected(ctx, cluster.NewSelection(g.sub)) })
+	if err != nil {
+		return nil, err
+	}
+	v := &view{evidence: map[record.Partition]recovery.Evidence{}}
+	for _, name := range slices.Sorted(maps.Keys(topics)) {
+		if err := topics[name].Err; err != nil {
+			v.absent = append(v.absent, fmt.Sprintf("topic %s: %v", name, err))
+		}
+		for number := range int32(topics[name].Partitions) {
+			if len(g.sub.Partitions) == 0 || slices.Contains(g.sub.Partitions, number) {
+				v.partitions = append(v.partitions, record.Partition{Topic: name, Number: number})
+			}
+		}
+	}
+	if len(v.partitions) == 0 {
+		return nil, errors.New(strings.Join(append(v.absent, "no partition matches --topic "+strings.Join(g.sub.Topics, ",")), "; "))
+	}
+	if g.sub.CheckpointTopic != "" {
+		v.storeErr = g.store.Sync(ctx)
+	}
+	v.failures, err = g.inspect(ctx, v.partitions, func(e recovery.Evidence) error {
+		v.evidence[e.Partition] = e
+		return nil
+	})
+	return v, err
+}
+
+func (g *Group) inspect(ctx context.Context, partitions []record.Partition, visit func(recovery.Evidence) error) (map[record.Partition]error, error) {
+	locator := recovery.NewLocator(g.admin, g.store, g.sub, g.readCommitted(), nil)
+	return retry(ctx, func() (map[record.Partition]error, error) { return locator.Inspect(ctx, partitions, visit) })
+}
+
+func (v *view) warnings() []string {
+	warnings := append([]string{}, v.absent...)
+	if v.storeErr != nil {
+		warnings = append(warnings, v.storeErr.Error())
+	}
+	return warnings
+}
+
+func firstFailure(partitions []record.Partition, failures map[record.Partition]error) error {
+	for _, p := range partitions {
+		if failures[p] != nil {
+			return failures[p]
+		}
+	}
+	return nil
+}
+
+func (g *Group) members(ctx context.Context) ([]cluster.Member, error) {
+	return retry(ctx, func() ([]cluster.Member, error) { return g.admin.Members(ctx, g.sub.Group) })
+}
+
+// running also finds sidecars with --partitions, which are no members, by the
+// checkpoints that they have not made final.
+func (g *Group) running(ctx context.Context, partitions []record.Partition) (bool, error) {
+	held := func(p record.Partition) bool {
+		checkpoint := g.store.Stored(p).Checkpoint
+		return checkpoint != nil && !checkpoint.Final
+	}
+	if len(g.sub.Partitions) > 0 && slices.ContainsFunc(partitions, held) {
+		return true, nil
+	}
+	members, err := g.members(ctx)
+	return len(members) > 0, err
+}
+
+func retry[T any](ctx context.Context, try func() (T, error)) (T, error) {
+	for began := time.Now(); ; {
+		value, err := try()
+		if err == nil || errors.Is(err, cluster.ErrForbidden) || errors.Is(err, cluster.ErrGroupRunning) || time.Since(began) > retryFor || !pause(ctx) {
+			return value, err
+		}
+	}
+}
+
+// pause returns false when the context ends first.
+func pause(ctx context.Context) bool {
+	select {
+	case <-time.After(200 * time.Millisecond):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

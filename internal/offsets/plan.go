@@ -1,0 +1,101 @@
+package offsets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
+	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
+)
+
+// Plan is what a reset or an import would do, or has done.
+type Plan struct {
+	Group    string   `json:"group"`
+	Executed bool     `json:"executed"`
+	Moves    []Move   `json:"partitions"`
+	Warnings []string `json:"warnings"`
+}
+
+// Move is one partition of a plan. What is not known is null.
+type Move struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	From      *int64 `json:"from"`
+	To        int64  `json:"to"`
+	Skipped   *int64 `json:"skipped"`
+	Replayed  *int64 `json:"replayed"`
+	// Moved says that the group's commit has followed.
+	Moved bool `json:"moved"`
+
+	target recovery.Position
+	log    cluster.Log
+}
+
+func (m Move) partition() record.Partition {
+	return record.Partition{Topic: m.Topic, Number: m.Partition}
+}
+
+// PlanReset changes nothing. Only, unless empty, names the topics and the
+// partitions, written TOPIC/NUMBER, that move.
+func (g *Group) PlanReset(ctx context.Context, to Target, only []string) (*Plan, error) {
+	v, err := g.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	partitions, err := narrow(v.partitions, only)
+	if err != nil {
+		return nil, err
+	}
+	return g.plan(ctx, v, partitions, func(e recovery.Evidence) (recovery.Position, error) { return to.resolve(e, g.readCommitted()) })
+}
+
+func narrow(partitions []record.Partition, only []string) ([]record.Partition, error) {
+	if len(only) == 0 {
+		return partitions, nil
+	}
+	for _, name := range only {
+		if !slices.ContainsFunc(partitions, func(p record.Partition) bool { return name == p.Topic || name == p.String() }) {
+			return nil, exit.Usage(fmt.Errorf("--only %q is no topic or partition that the group reads; write one such as %s or %s", name, partitions[0].Topic, partitions[0]))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(partitions), func(p record.Partition) bool {
+		return !slices.Contains(only, p.Topic) && !slices.Contains(only, p.String())
+	}), nil
+}
+
+func (g *Group) plan(ctx context.Context, v *view, partitions []record.Partition, target func(recovery.Evidence) (recovery.Position, error)) (*Plan, error) {
+	moves := map[record.Partition]Move{}
+	failures, err := g.inspect(ctx, partitions, func(e recovery.Evidence) error {
+		position, err := target(e)
+		moves[e.Partition] = newMove(e, position)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := firstFailure(partitions, failures); err != nil {
+		return nil, err
+	}
+	if errors.Is(v.storeErr, cluster.ErrUnknownTopic) {
+		// That is usual on a new cluster, and Execute creates it.
+		v.storeErr = nil
+	}
+	plan := &Plan{Group: g.sub.Group, Warnings: v.warnings()}
+	for _, p := range partitions {
+		plan.Moves = append(plan.Moves, moves[p])
+	}
+	return plan, nil
+}
+
+func newMove(e recovery.Evidence, to recovery.Position) Move {
+	m := Move{Topic: e.Partition.Topic, Partition: e.Partition.Number, To: to.Offset, target: to, log: e.Log}
+	if last := e.Last(); last != nil && e.Identity.Holds(*last) {
+		skipped, replayed := last.Distance(to)
+		m.From, m.Skipped, m.Replayed = &last.Offset, &skipped, &replayed
+	}
+	return m
+}
