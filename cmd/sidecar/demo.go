@@ -1,0 +1,39 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/demo"
+	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
+)
+
+func init() { register(newDemoCommand) }
+
+func newDemoCommand() *cobra.Command {
+	var options demo.Options
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Try the sidecar with an embedded broker and sample orders",
+		Long: `Try the sidecar with an embedded broker, sample orders and a sample app that
+fails now and then. It needs nothing else, and keeps nothing when it stops.`,
+		Example: `  sidecar demo
+  sidecar demo --webhook http://127.0.0.1:8080/events
+  sidecar demo --no-app`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if options.Duration < 0 {
+				return exit.Usage(errors.New("--duration is negative; give one such as 30s, or leave it out"))
+			}
+			if options.NoApp && options.Webhook != "" {
+				return exit.Usage(errors.New("--no-app is for an app that opens a stream and --webhook for one that takes requests; choose one"))
+			}
+			return demo.Run(cmd.Context(), options, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	flags := cmd.Flags()
+	flags.DurationVar(&options.Duration, "duration", 0, "Stop after this long, instead of at Ctrl-C.")
+	flags.StringVar(&options.Webhook, "webhook", "", "Post the orders to your own app at this `URL`.")
+	flags.BoolVar(&options.NoApp, "no-app", false, "Start no sample app, so that your own can open the stream.")
+	return cmd
+}
