@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -34,7 +33,7 @@ func (f Feed) Run(args ...string) *Sidecar {
 	f.Broker.t.Helper()
 	all := f.Args(args...)
 	fallBack := func(setting string, flags ...string) {
-		if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, setting) }) {
+		if !mentions(args, setting) {
 			all = append(all, flags...)
 		}
 	}

@@ -192,17 +192,10 @@ func (p *Process) WaitLog(msg string) LogLine {
 // whileRunning is Eventually, but gives up when the process has ended.
 func (p *Process) whileRunning(what string, holds func() bool) {
 	p.t.Helper()
-	Eventually(p.t, what, func() bool {
-		p.t.Helper()
-		exited := p.Exited()
-		if holds() {
-			return true
-		}
-		if exited {
-			p.t.Fatalf("the sidecar ended (%v) before %s", p.child.cmd.ProcessState, what)
-		}
-		return false
-	})
+	Eventually(p.t, what, func() bool { return p.Exited() || holds() })
+	if !holds() {
+		p.t.Fatalf("the sidecar ended (%v) before %s", p.child.cmd.ProcessState, what)
+	}
 }
 
 // ContainsAll reports whether the text holds every part.

@@ -28,10 +28,21 @@ type Sidecar struct {
 	Admin    pb.AdminServiceClient
 }
 
-// Run starts `sidecar run` with the arguments and waits for its listeners.
+// Run starts `sidecar run` and waits for its listeners, which are on port 0
+// unless the arguments say otherwise.
 func Run(t testing.TB, args ...string) *Sidecar {
 	t.Helper()
-	return Command{Args: append([]string{"run"}, args...)}.Start(t).Listening()
+	all := append([]string{"run"}, args...)
+	for _, flag := range []string{"--grpc-listen", "--http-listen", "--health-listen"} {
+		if !mentions(args, flag) {
+			all = append(all, flag, "127.0.0.1:0")
+		}
+	}
+	return Command{Args: all}.Start(t).Listening()
+}
+
+func mentions(args []string, setting string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, setting) })
 }
 
 // Listening waits for the listeners, which it learns from the JSON log. The
