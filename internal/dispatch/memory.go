@@ -13,12 +13,23 @@ type memory struct {
 	share     int64
 	unclaimed int64
 	starved   []*Lane
+	// expected counts the partitions that are assigned, with a lane or not yet.
+	expected int
+}
+
+// Expect says how many partitions are assigned, so that the first to start does
+// not take the memory of those that follow.
+func (d *Dispatcher) Expect(partitions int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.memory.expected = partitions
+	d.memory.divide(d.lanes)
 }
 
 // divide must follow every change of the set of lanes.
 func (m *memory) divide(lanes map[token]*Lane) {
-	m.share = m.budget / 2 / int64(max(1, len(lanes)))
-	m.used, m.unclaimed = 0, 0
+	m.share = m.budget / 2 / int64(max(1, len(lanes), m.expected))
+	m.used, m.unclaimed = 0, m.share*int64(max(0, m.expected-len(lanes)))
 	for _, lane := range lanes {
 		m.used += lane.charged
 		m.unclaimed += max(0, m.share-lane.charged)
@@ -62,7 +73,9 @@ func (m *memory) room(l *Lane) int64 {
 	if spare := free - m.unclaimed; l.charged-m.share < 4*spare {
 		room += max(0, spare/4)
 	}
-	if room = min(room, free); room <= 0 || l.charged > 0 && room < min(worthReading, m.share/2) {
+	// Lanes that got stuck with a larger share must not starve those that came
+	// later, so what is set aside may overdraw the budget, by half at most.
+	if room = min(room, free+m.budget/2); room <= 0 || l.charged > 0 && room < min(worthReading, m.share/2) {
 		return 0
 	}
 	return room

@@ -98,8 +98,9 @@ func (r *roster) of(partitions ...record.Partition) (workers []*worker) {
 	return workers
 }
 
-// remove returns those of the workers that nobody else has removed.
-func (r *roster) remove(workers []*worker) (removed []*worker) {
+// unassign returns those of the workers that nobody else has removed.
+func (c *connection) unassign(workers []*worker) (removed []*worker) {
+	r := &c.roster
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, w := range workers {
@@ -108,6 +109,7 @@ func (r *roster) remove(workers []*worker) (removed []*worker) {
 			removed = append(removed, w)
 		}
 	}
+	c.dispatcher.Expect(len(r.workers))
 	return removed
 }
 
@@ -129,12 +131,10 @@ func (c *connection) assign(partitions []record.Partition) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.joined = true
-	var added []record.Partition
-	for _, p := range partitions {
-		if !r.closed && r.workers[p] == nil {
-			r.workers[p] = startWorker(c, p)
-			added = append(added, p)
-		}
+	added := slices.DeleteFunc(slices.Clone(partitions), func(p record.Partition) bool { return r.closed || r.workers[p] != nil })
+	c.dispatcher.Expect(len(r.workers) + len(added))
+	for _, p := range added {
+		r.workers[p] = startWorker(c, p)
 	}
 	if len(added) > 0 {
 		c.log.Info("partitions assigned", "partitions", describe(added))
@@ -163,7 +163,7 @@ func (c *connection) release(workers []*worker, lost bool) (unsaved error) {
 	for _, w := range workers {
 		<-w.done
 	}
-	workers = c.roster.remove(workers)
+	workers = c.unassign(workers)
 	for _, w := range workers {
 		partitions, unsaved = append(partitions, w.partition), errors.Join(unsaved, w.unsaved)
 	}

@@ -131,6 +131,10 @@ func (w *worker) release(ctx context.Context) {
 	defer cancel()
 	err := w.commit(ctx, true)
 	if err == nil {
+		if !w.isCommitted(held.position) {
+			c.log.Warn("some out-of-order acks do not fit the commit's metadata, so those records will come again",
+				"topic", w.partition.Topic, "partition", w.partition.Number)
+		}
 		_, _ = c.checkpoints.ask(ctx, checkpointRequest{worker: w, final: true}) // A failure is reported where it happens.
 	} else if !w.isCommitted(held.position) && !w.released.Load() {
 		w.unsaved = fmt.Errorf("%v could not be committed at offset %d, so records that were acknowledged will come again: %s",

@@ -1,0 +1,297 @@
+package ack_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func policy(ordering config.Ordering) ack.Policy {
+	return ack.Policy{
+		Ordering: ordering, MaxOpenBatches: 1, MaxAttempts: 3, DeadLetters: true, MaxDoneRanges: 100,
+		Backoff: func(n int) time.Duration { return time.Duration(n) * time.Second },
+		Guard:   &ack.Guard{}, Counts: &ack.Counts{},
+	}
+}
+
+// desk is a ledger with one holder and a clock.
+type desk struct {
+	*ack.Ledger
+	t      *testing.T
+	holder ack.Holder
+	now    time.Time
+}
+
+func newDesk(t *testing.T, p ack.Policy, start record.Progress, offsets ...int64) *desk {
+	t.Helper()
+	d := &desk{Ledger: ack.New(p, start), t: t, now: epoch}
+	records := make([]record.Record, len(offsets))
+	for i, offset := range offsets {
+		records[i] = record.Record{Offset: offset, Key: []byte("k"), Timestamp: 100 + offset, Epoch: int32(offset / 10)}
+	}
+	d.Append(records, 1)
+	return d
+}
+
+func upTo(n int64) (offsets []int64) {
+	for offset := range n {
+		offsets = append(offsets, offset)
+	}
+	return offsets
+}
+
+func (d *desk) take(limit int) *ack.Delivery {
+	delivery, _ := d.Take(ack.Room{Holder: &d.holder, Records: limit, Quiet: d.holder.Records == 0}, d.now)
+	return delivery
+}
+
+func (d *desk) wantBatch(limit int, want ...int64) *ack.Delivery {
+	d.t.Helper()
+	delivery := d.take(limit)
+	equal(d.t, "the batch", offsetsOf(delivery), want)
+	return delivery
+}
+
+func (d *desk) pass(span time.Duration) {
+	d.now = d.now.Add(span)
+	d.Wake(d.now)
+}
+
+func (d *desk) writeLetters() (offsets []int64) {
+	for _, letter := range d.TakeLetters() {
+		offsets = append(offsets, letter.Offset)
+		d.LetterWritten(letter.Offset)
+	}
+	return offsets
+}
+
+func offsetsOf(d *ack.Delivery) (offsets []int64) {
+	for i := 0; d != nil && i < d.Len(); i++ {
+		offsets = append(offsets, d.Offset(i))
+	}
+	return offsets
+}
+
+func whole(d *ack.Delivery) ack.Ref { return ack.Ref{Seq: d.Seq, Offset: ack.Whole} }
+
+func one(d *ack.Delivery, offset int64) ack.Ref { return ack.Ref{Seq: d.Seq, Offset: offset} }
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func TestProgressNamesEpochsGapsAndRanges(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderNone), record.ProgressAt(5), 7, 9, 12, 25)
+	d.Advance(28)
+	batch := d.wantBatch(9, 7, 9, 12, 25)
+	d.Ack(one(batch, 9))
+	d.Ack(one(batch, 25))
+	equal(t, "with holes", d.Progress(d.now), record.Progress{
+		Offset: 7, Epoch: 0, Done: []record.Range{{From: 8, To: 12}, {From: 13, To: 26}}, DoneEpoch: 2, ResumeTime: 107,
+	})
+	d.Ack(whole(batch))
+	equal(t, "all done", d.Progress(d.now), record.Progress{Offset: 28, Epoch: 2, Gap: 2, DoneEpoch: record.NoEpoch, ResumeTime: 125})
+	equal(t, "a resume time in the future", d.Progress(time.UnixMilli(50)).ResumeTime, 50)
+}
+
+func TestFirstVerdictStands(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderNone), record.ProgressAt(0), 0, 1)
+	batch := d.wantBatch(9, 0, 1)
+	result := func(_ int, r ack.Result) ack.Result { return r }
+	nack := func(ref ack.Ref) ack.Result { return d.Fail(ref, ack.Failure{Reason: "no"}, d.now) }
+	equal(t, "results", []ack.Result{
+		nack(one(batch, 0)), nack(one(batch, 0)), result(d.Ack(one(batch, 0))), d.Extendable(one(batch, 0)),
+		result(d.Ack(whole(batch))), result(d.Ack(one(batch, 1))), nack(one(batch, 1)),
+		result(d.Ack(one(batch, 7))), result(d.Ack(ack.Ref{Seq: 9, Offset: ack.Whole})),
+	}, []ack.Result{
+		ack.Accepted, ack.Accepted, ack.AlreadySettled, ack.AlreadySettled,
+		ack.Accepted, ack.Accepted, ack.AlreadySettled,
+		ack.Unknown, ack.Unknown,
+	})
+	equal(t, "attempts", d.Progress(d.now).Attempts, 1)
+}
+
+func TestLateAckKeepsTheKeyHeldUntilTheNewestDeliveryEnds(t *testing.T) {
+	t.Parallel()
+	for _, ordering := range []config.Ordering{config.OrderPartition, config.OrderKey} {
+		d := newDesk(t, policy(ordering), record.ProgressAt(0), 0, 1)
+		first := d.wantBatch(1, 0)
+		d.Lapse(first, ack.Failure{Fault: ack.Overdue}, d.now)
+		second := d.wantBatch(1, 0)
+		d.Ack(whole(first))
+		equal(t, "the commit", d.Offset(), 1)
+		d.wantBatch(1)
+		d.Lapse(second, ack.Failure{Fault: ack.Expired}, d.now)
+		d.wantBatch(1, 1)
+	}
+}
+
+func TestFailureRecallsTheRecordsBehindItAtNoCost(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderPartition), record.ProgressAt(0), upTo(4)...)
+	batch := d.wantBatch(9, 0, 1, 2, 3)
+	d.Ack(one(batch, 0))
+	d.Fail(one(batch, 1), ack.Failure{Reason: "no"}, d.now)
+	d.pass(time.Second - 1)
+	d.wantBatch(9)
+	d.pass(1)
+	again := d.wantBatch(9, 1, 2, 3)
+	_, failed := again.Record(0)
+	_, behind := again.Record(1)
+	equal(t, "attempts", []int32{failed, behind}, []int32{2, 1})
+}
+
+// Each way of failing whole batches must end with the one bad record, and soon.
+func TestOnlyTheBadRecordOfABatchIsDeadLettered(t *testing.T) {
+	t.Parallel()
+	const bad = 333
+	for name, failure := range map[string]ack.Failure{
+		"failed request":    {Fault: ack.Failed, Request: true},
+		"refused request":   {Fault: ack.Refused, Request: true},
+		"request timed out": {Fault: ack.Expired, Request: true},
+		"stream deadline":   {Fault: ack.Expired},
+		"app died":          {Fault: ack.Died, Alone: true},
+	} {
+		d := newDesk(t, policy(config.OrderPartition), record.ProgressAt(0), upTo(500)...)
+		var letters []int64
+		for failures := 0; d.Pending() > 0; d.pass(time.Minute) {
+			batch := d.take(500)
+			if batch.Offset(0) <= bad && bad <= batch.Offset(batch.Len()-1) {
+				d.Lapse(batch, failure, d.now)
+				failures++
+			} else {
+				d.Ack(whole(batch))
+			}
+			if letters = append(letters, d.writeLetters()...); failures > 15 {
+				t.Fatalf("%s: more than 15 failures", name)
+			}
+		}
+		equal(t, name, letters, []int64{bad})
+	}
+}
+
+func TestAttemptsAndSuspectsOutliveTheLedger(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderPartition), record.ProgressAt(0), upTo(3)...)
+	d.Fail(one(d.take(9), 0), ack.Failure{Reason: "no"}, d.now)
+	d.pass(time.Minute)
+	d.Lapse(d.wantBatch(2, 0, 1), ack.Failure{Fault: ack.Died}, d.now)
+
+	unread := ack.New(policy(config.OrderPartition), d.Progress(d.now))
+	d = newDesk(t, policy(config.OrderPartition), unread.Progress(d.now), upTo(3)...)
+	d.Lapse(d.wantBatch(9, 0, 1, 2), ack.Failure{Fault: ack.Died}, d.now)
+	suspect := d.wantBatch(9, 0)
+	_, attempt := suspect.Record(0)
+	equal(t, "attempt and isolation", []any{attempt, suspect.Isolated}, []any{int32(2), true})
+}
+
+func TestGuardHoldsDeadLettersBackUntilASuccess(t *testing.T) {
+	t.Parallel()
+	p := policy(config.OrderNone)
+	p.Guard.Limit = 2
+	d := newDesk(t, p, record.ProgressAt(0), upTo(10)...)
+	failAll := func(span time.Duration) (letters []int64) {
+		for end := d.now.Add(span); d.now.Before(end); d.pass(time.Second) {
+			for batch := d.take(1); batch != nil; batch = d.take(1) {
+				d.Fail(whole(batch), ack.Failure{Reason: "no"}, d.now)
+			}
+			letters = append(letters, d.writeLetters()...)
+		}
+		return letters
+	}
+	equal(t, "letters in the first minute", len(failAll(time.Minute)), 2)
+	equal(t, "letters in the second", len(failAll(time.Minute)), 1)
+	equal(t, "tripped", p.Guard.Succeeded(), true)
+	d.Forgive()
+	_, attempt := d.take(1).Record(0)
+	equal(t, "the attempt after a success", attempt, 1)
+}
+
+func TestFailedDeadLetterHoldsTheCommitUnlessSkipped(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderPartition), record.ProgressAt(0), 0, 1)
+	d.Reject(whole(d.take(1)), "bad")
+	for range 2 {
+		d.LetterFailed(d.TakeLetters()[0].Offset, "no topic", d.now)
+		d.pass(time.Minute)
+	}
+	head, _ := d.Head()
+	equal(t, "the head", []any{head.Offset, head.LetterError}, []any{int64(0), "no topic"})
+	d.wantBatch(9)
+	d.Skip(record.Range{From: 0, To: 1}, "operator")
+	d.LetterFailed(d.TakeLetters()[0].Offset, "no topic", d.now)
+	d.wantBatch(9, 1)
+}
+
+func TestFullRangesLetOnlyHolesGoOut(t *testing.T) {
+	t.Parallel()
+	p := policy(config.OrderNone)
+	p.MaxDoneRanges = 2
+	d := newDesk(t, p, record.ProgressAt(0), upTo(7)...)
+	batch := d.wantBatch(5, 0, 1, 2, 3, 4)
+	d.Ack(one(batch, 1))
+	d.Ack(one(batch, 3))
+	equal(t, "the hold", d.Hold(), ack.HoldDoneRanges)
+	d.Lapse(batch, ack.Failure{Fault: ack.Returned}, d.now)
+	d.Ack(whole(d.wantBatch(9, 0, 2)))
+	d.wantBatch(9, 4, 5, 6)
+}
+
+func TestBatchesFitTheMessageAndALargerRecordFails(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderPartition), record.ProgressAt(0))
+	var records []record.Record
+	for offset, size := range []int{3 << 20, 3 << 20, 9 << 20, 6 << 20, 1} {
+		records = append(records, record.Record{Offset: int64(offset), Value: make([]byte, size)})
+	}
+	d.Append(records, 1)
+	var batches [][]int64
+	var reasons []string
+	for d.Pending() > 0 {
+		if batch, _ := d.Take(ack.Room{Holder: &d.holder, Records: 9, MessageBytes: 8 << 20}, d.now); batch != nil {
+			batches = append(batches, offsetsOf(batch))
+			d.Ack(whole(batch))
+		}
+		for _, letter := range d.TakeLetters() {
+			reasons = append(reasons, letter.Reason)
+			d.LetterWritten(letter.Offset)
+		}
+	}
+	equal(t, "batches", batches, [][]int64{{0}, {1}, {3}, {4}})
+	equal(t, "the reason has the size", len(reasons) == 1 && strings.Contains(reasons[0], "9437184 bytes"), true)
+}
+
+func TestProbesRotateAmongRecords(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderNone), record.ProgressAt(0), upTo(3)...)
+	var probes []int64
+	for range 4 {
+		batch, _ := d.Take(ack.Room{Holder: &d.holder, Records: 9, Probe: true}, d.now)
+		probes = append(probes, offsetsOf(batch)...)
+		d.Fail(whole(batch), ack.Failure{Fault: ack.Unavailable, Alone: true}, d.now)
+	}
+	equal(t, "probes", probes, []int64{0, 1, 2, 0})
+	equal(t, "attempts", d.Progress(d.now).Attempts, 0)
+}
+
+func TestJumpKeepsTheRecordsInMemory(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderPartition), record.ProgressAt(0), 0, 1)
+	d.Jump(50)
+	equal(t, "ranges", d.Progress(d.now).Done, []record.Range{{From: 2, To: 50}})
+	d.Ack(whole(d.wantBatch(9, 0, 1)))
+	equal(t, "the commit", d.Offset(), 50)
+}

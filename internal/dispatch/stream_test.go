@@ -1,0 +1,249 @@
+package dispatch_test
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
+	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+func TestSerialAppWithAFullWindowGetsNothingTwice(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		for p := range int32(5) {
+			r.lane(p, 10)
+		}
+		s := r.Open(delivery.Options{})
+		for _, batch := range batchesNow(s) {
+			for _, item := range batch.Items {
+				time.Sleep(9 * time.Second)
+				r.ack(item.AckID)
+			}
+		}
+		var totals pb.Totals
+		r.AddTotals(&totals)
+		equal(t, "acked and expired", []int64{totals.GetAcked(), totals.GetExpired()}, []int64{50, 0})
+	})
+}
+
+func TestOnlyTheOldestOfSeveralExpiriesIsChargedAndTheWindowShrinks(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		s := r.Open(delivery.Options{})
+		var lanes []*dispatch.Lane
+		for p := range int32(4) {
+			lanes = append(lanes, r.lane(p, 10))
+			batchWithin(s, time.Second)
+			time.Sleep(time.Second)
+		}
+		time.Sleep(15 * time.Second)
+		var attempts []int32
+		for _, lane := range lanes {
+			attempts = append(attempts, lane.Snapshot().Attempts)
+		}
+		equal(t, "attempts", attempts, []int32{1, 0, 0, 0})
+		equal(t, "records that go out again", countRecords(batchesNow(s)), 20)
+	})
+}
+
+func TestExtendMovesTheDeadline(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		r.lane(0, 1)
+		s := r.Open(delivery.Options{})
+		id := batchWithin(s, time.Second).AckID
+		r.settle(delivery.Verdict{Verb: delivery.Extend, Duration: new(time.Minute)}, id)
+		equal(t, "it came again early", batchWithin(s, 59*time.Second) != nil, false)
+		equal(t, "the attempt", batchWithin(s, 5*time.Second).Items[0].Attempt, 2)
+		equal(t, "a late Extend", r.settle(delivery.Verdict{Verb: delivery.Extend}, id), []pb.NotAccepted_Cause{pb.NotAccepted_CAUSE_EXPIRED})
+	})
+}
+
+func TestHangingPartitionLeavesRoomForTheOthers(t *testing.T) {
+	t.Parallel()
+	sub := settings()
+	sub.Ordering, sub.MaxInFlight = config.OrderNone, 100
+	withRig(t, sub, func(t *testing.T, r rig) {
+		r.lane(0, 500)
+		quiet := r.lane(1, 0)
+		s := r.Open(delivery.Options{})
+		equal(t, "records of the hot partition", countRecords(batchesNow(s)), 90)
+		quiet.Append([]record.Record{{}}, 1, 0)
+		equal(t, "the next batch's partition", batchWithin(s, time.Second).Partition.Number, 1)
+	})
+}
+
+func TestHeartbeatNamesTheFullLimit(t *testing.T) {
+	t.Parallel()
+	for want, options := range map[pb.Limit]delivery.Options{
+		pb.Limit_LIMIT_OPEN_BATCHES:    {},
+		pb.Limit_LIMIT_IN_FLIGHT:       {MaxInFlight: 15},
+		pb.Limit_LIMIT_IN_FLIGHT_BYTES: {MaxInFlightBytes: 12},
+	} {
+		withRig(t, settings(), func(t *testing.T, r rig) {
+			for p := range int32(3) {
+				r.lane(p, 50)
+			}
+			got := nextWithin(r.Open(options), time.Second, func(m delivery.Message) bool {
+				return m.Notice.GetHeartbeat().GetFull() != pb.Limit_LIMIT_UNSPECIFIED
+			})
+			equal(t, "the limit", got.Notice.GetHeartbeat().GetFull(), want)
+		})
+	}
+}
+
+func TestRateLimitsRecordsASecond(t *testing.T) {
+	t.Parallel()
+	sub := settings()
+	sub.Rate = 100
+	withRig(t, sub, func(t *testing.T, r rig) {
+		r.lane(0, 1005)
+		s, began := r.Open(delivery.Options{}), time.Now()
+		for count := 0; count < 1005; {
+			batch := batchWithin(s, time.Second)
+			count += len(batch.Items)
+			r.ack(batch.AckID)
+		}
+		equal(t, "time taken", time.Since(began).Round(time.Second/10), 10*time.Second)
+	})
+}
+
+func TestSuspectGoesOutAloneInTheSubscription(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		r.lane(0, 2)
+		for range 2 {
+			s := r.Open(delivery.Options{})
+			equal(t, "records before the crash", countRecords(batchesNow(s)), 2)
+			s.Close()
+		}
+		r.lane(1, 5)
+		s := r.Open(delivery.Options{})
+		var sizes []int
+		for batches := batchesNow(s); len(batches) > 0; batches = batchesNow(s) {
+			equal(t, "batches out at once", len(batches), 1)
+			sizes = append(sizes, len(batches[0].Items))
+			r.ack(batches[0].AckID)
+		}
+		equal(t, "batch sizes", sizes, []int{1, 5, 1})
+	})
+}
+
+func TestRevokeWaitsForVerdictsAndConfirmationThenFences(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		lane := r.lane(0, 20)
+		s := r.Open(delivery.Options{Notices: true, Confirm: true})
+		assigned := nextWithin(s, time.Second, func(m delivery.Message) bool { return m.Notice.GetAssigned() != nil })
+		equal(t, "batches before the confirmation", len(batchesNow(s)), 0)
+		r.ack(assigned.Notice.GetAssigned().GetAckId())
+		batch := batchWithin(s, time.Second)
+
+		r.Revoke([]*dispatch.Lane{lane}, time.Now().Add(time.Minute))
+		revoking := nextWithin(s, time.Second, func(m delivery.Message) bool { return m.Notice.GetRevoking() != nil })
+		r.ack(batch.AckID)
+		equal(t, "new batches, and settled", []any{len(batchesNow(s)), isClosed(lane.Settled())}, []any{0, false})
+		r.ack(revoking.Notice.GetRevoking().GetAckId())
+		equal(t, "settled", isClosed(lane.Settled()), true)
+
+		lane.Close()
+		equal(t, "an ack afterwards", r.ack(batch.AckID), []pb.NotAccepted_Cause{pb.NotAccepted_CAUSE_STALE})
+		equal(t, "the commit", lane.Snapshot().Offset, 10)
+	})
+}
+
+func TestDrainMakesNoSuspects(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		lane, s := r.lane(0, 5), r.Open(delivery.Options{})
+		batchWithin(s, time.Second)
+		r.Revoke([]*dispatch.Lane{lane}, time.Now().Add(time.Minute))
+		s.Close()
+		equal(t, "settled and deaths", []any{isClosed(lane.Settled()), lane.Snapshot().Deaths}, []any{true, int32(0)})
+	})
+}
+
+func TestWaitForCommitNeedsACommitThatHoldsTheAck(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		lane := r.lane(0, 5)
+		items := batchWithin(r.Open(delivery.Options{}), time.Second).Items
+		wait := func(id string) (causes *[]pb.NotAccepted_Cause, returned chan struct{}) {
+			causes, returned = new([]pb.NotAccepted_Cause), make(chan struct{})
+			go func() {
+				defer close(returned)
+				*causes = r.settle(delivery.Verdict{Verb: delivery.Ack, WaitForCommit: true}, id)
+			}()
+			synctest.Wait()
+			return causes, returned
+		}
+		before := lane.Snapshot()
+		lowCauses, low := wait(items[1].AckID)
+		highCauses, high := wait(items[3].AckID)
+		lane.Committed(before, 0)
+		equal(t, "returned on an older commit", isClosed(low), false)
+		lane.Committed(lane.Snapshot(), 1)
+		equal(t, "returned with one range stored", []bool{isClosed(low), isClosed(high)}, []bool{true, false})
+		lane.Release()
+		<-high
+		equal(t, "causes", [][]pb.NotAccepted_Cause{*lowCauses, *highCauses}, [][]pb.NotAccepted_Cause{nil, {pb.NotAccepted_CAUSE_STALE}})
+	})
+}
+
+func TestOneMalformedIDRefusesTheWholeCall(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		lane := r.lane(0, 1)
+		good := batchWithin(r.Open(delivery.Options{}), time.Second).AckID
+		for _, bad := range []string{"", "x", good + "-", good + "--1", good + "-0-0", good[1:]} {
+			_, err := dispatch.Settler{r.Dispatcher}.Settle(t.Context(), []string{good, bad}, delivery.Verdict{Verb: delivery.Ack})
+			equal(t, "malformed: "+bad, errors.Is(err, delivery.ErrMalformedAckID), true)
+		}
+		equal(t, "the commit", lane.Snapshot().Offset, 0)
+	})
+}
+
+func TestStuckLanesCannotTakeAllTheMemory(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		const lanes = 16
+		var all []*dispatch.Lane
+		for p := range int32(lanes) {
+			all = append(all, r.lane(p, 0))
+		}
+		var total int64
+		for _, lane := range all {
+			var taken int64
+			for room := lane.Room(); room > 0; room = lane.Room() {
+				next, _ := lane.Next()
+				lane.Append([]record.Record{{Offset: next}}, room, 0)
+				taken += room
+			}
+			equal(t, "the lane got its share", taken >= memoryBudget/2/lanes, true)
+			total += taken
+		}
+		equal(t, "within the budget", total <= memoryBudget, true)
+		r.ack(batchWithin(r.Open(delivery.Options{}), time.Second).AckID)
+		equal(t, "an ack wakes the reader", isClosed(all[0].Hungry()), true)
+	})
+}
+
+func TestLanesThatComeLaterGetTheirShareBesideStuckOnes(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		for p := range int32(12) {
+			lane := r.lane(p, 0)
+			equal(t, "a new lane has room", lane.Room() > 0, true)
+			for room := lane.Room(); room > 0 && p < 2; room = lane.Room() {
+				next, _ := lane.Next()
+				lane.Append([]record.Record{{Offset: next}}, room, 0)
+			}
+		}
+	})
+}
