@@ -1,0 +1,130 @@
+package fetch_test
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/goleak"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var first = record.Partition{Topic: "t", Number: 0}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newReader also shows that the binding's handle is where reflection expects it.
+func newReader(t *testing.T, records ...*kgo.Record) (*fetch.Reader, *kfake.Cluster) {
+	t.Helper()
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, first.Topic))
+	must(t, err)
+	t.Cleanup(broker.Close)
+	producer, err := kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...), kgo.DefaultProduceTopic(first.Topic),
+		kgo.ProducerBatchCompression(kgo.NoCompression()))
+	must(t, err)
+	defer producer.Close()
+	must(t, producer.ProduceSync(t.Context(), records...).FirstErr())
+	log := slog.New(slog.DiscardHandler)
+	factory := connect.NewFactory(config.Kafka{Properties: map[string]string{"bootstrap.servers": broker.ListenAddrs()[0]}}, log)
+	reader, err := fetch.NewReader(factory, "group", fetch.NewBudget(32<<20), 1, log)
+	must(t, err)
+	t.Cleanup(reader.Close)
+	return reader, broker
+}
+
+// readAll reads a byte's room at a time, until the end or an error.
+func readAll(t *testing.T, reader *fetch.Reader, offset int64) (records []record.Record, last fetch.Batch) {
+	t.Helper()
+	queue, err := reader.Start(first, offset, record.NoEpoch)
+	must(t, err)
+	defer queue.Stop()
+	for {
+		last = queue.Read(1)
+		if records = append(records, last.Records...); last.AtEnd || last.Err != nil {
+			return records, last
+		}
+		if last.Emptied {
+			select {
+			case <-queue.Filled():
+			case <-time.After(time.Minute):
+				t.Fatal("the queue never woke its reader")
+			}
+		}
+	}
+}
+
+func TestRecordsArriveExactlyFromAnyOffset(t *testing.T) {
+	t.Parallel()
+	at := time.UnixMilli(1234)
+	reader, _ := newReader(t,
+		&kgo.Record{Timestamp: at},
+		&kgo.Record{Timestamp: at, Key: []byte{}, Value: []byte{}, Headers: []kgo.RecordHeader{{Key: ""}}},
+		&kgo.Record{Timestamp: at, Key: []byte{0, 1}, Value: []byte{0xff}, Headers: []kgo.RecordHeader{
+			{Key: "a", Value: []byte{0}}, {Key: "\xff"}, {Key: "a", Value: []byte{}},
+		}},
+	)
+	want := []record.Record{
+		{Offset: 0, Timestamp: 1234},
+		{Offset: 1, Timestamp: 1234, Key: []byte{}, Value: []byte{}, Headers: []record.Header{{Key: ""}}},
+		{Offset: 2, Timestamp: 1234, Key: []byte{0, 1}, Value: []byte{0xff}, Headers: []record.Header{
+			{Key: "a", Value: []byte{0}}, {Key: "\xff"}, {Key: "a", Value: []byte{}},
+		}},
+	}
+	for _, from := range []int64{0, 2, 1, 0} {
+		got, last := readAll(t, reader, from)
+		if diff := cmp.Diff(want[from:], got, cmpopts.IgnoreFields(record.Record{}, "Epoch")); diff != "" || last.End != 3 {
+			t.Errorf("from %d: ends at %d (-want +got):\n%s", from, last.End, diff)
+		}
+	}
+	if _, last := readAll(t, reader, 99); !fetch.IsBadOffset(last.Err) {
+		t.Errorf("past the end: %v", last.Err)
+	}
+}
+
+// The memory bound rests on librdkafka heeding a change that it does not promise to.
+func TestFetchSizeChangesWhileTheClientRuns(t *testing.T) {
+	t.Parallel()
+	reader, broker := newReader(t, kgo.StringRecord(strings.Repeat("x", 100_000)))
+	ctx, grown := context.WithTimeout(t.Context(), time.Minute)
+	defer grown()
+	var mu sync.Mutex
+	var sizes []int32
+	broker.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		if f, ok := request.(*kmsg.FetchRequest); ok {
+			if sizes = append(sizes, f.MaxBytes); f.MaxBytes > 500_000 {
+				grown()
+			}
+		}
+		return nil, nil, false
+	})
+	queue, err := reader.Start(first, 0, record.NoEpoch)
+	must(t, err)
+	defer queue.Stop()
+	<-ctx.Done()
+	mu.Lock()
+	defer mu.Unlock()
+	if len(sizes) < 2 || sizes[0] != 1000 || sizes[len(sizes)-1] <= 500_000 {
+		t.Errorf("fetch sizes %v, want 1000 first and then most of a megabyte", sizes)
+	}
+}
