@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -109,29 +108,3 @@ func (f Feed) WaitLagZero() {
 	})
 }
 
-// Protocol is a way to rebalance a group.
-type Protocol struct {
-	Name string
-	// Args are the sidecar's flags that choose it.
-	Args []string
-}
-
-// The group protocols.
-var (
-	Eager       = Protocol{"eager", []string{"-X", "partition.assignment.strategy=range"}}
-	Cooperative = Protocol{"cooperative", nil}
-	KIP848      = Protocol{"kip848", []string{"-X", "group.protocol=consumer"}}
-)
-
-// With returns the protocol's flags followed by more.
-func (p Protocol) With(more ...string) []string { return slices.Concat(p.Args, more) }
-
-// EachProtocol runs the test under each protocol, in parallel.
-func EachProtocol(t *testing.T, test func(*testing.T, Protocol)) {
-	for _, protocol := range []Protocol{Eager, Cooperative, KIP848} {
-		t.Run(protocol.Name, func(t *testing.T) {
-			t.Parallel()
-			test(t, protocol)
-		})
-	}
-}

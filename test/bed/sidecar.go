@@ -26,6 +26,8 @@ type Sidecar struct {
 	Conn     *grpc.ClientConn
 	Consumer pb.ConsumerServiceClient
 	Admin    pb.AdminServiceClient
+
+	reported bool
 }
 
 // Run starts `sidecar run` and waits for its listeners, which are on port 0
@@ -68,9 +70,10 @@ func (s *Sidecar) Dial(options ...grpc.DialOption) *grpc.ClientConn {
 }
 
 func (s *Sidecar) reportStatus() {
-	if !s.t.Failed() || s.Exited() {
+	if !s.t.Failed() || s.Exited() || s.reported {
 		return
 	}
+	s.reported = true
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	status, err := s.Admin.Status(ctx, &pb.StatusRequest{})

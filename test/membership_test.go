@@ -1,0 +1,253 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+)
+
+func TestRevokeWaitsForWorkAndCommitsIt(t *testing.T) {
+	t.Parallel()
+	bed.EachProtocol(t, func(t *testing.T, protocol bed.Protocol) {
+		feed := bed.Shared(t).Feed(4)
+		feed.FillAll(100)
+		args := feed.LongSessions(protocol).With("--commit-interval", "1h", "--drain-timeout", "2m", "--max-open-batches", "100")
+		first := feed.Run(args...).Stream(bed.Script{})
+		ids := ackIDsOf(first.WaitDeliveries(400)...)
+		first.Ack(ids[:50]...)
+
+		second := feed.Run(args...).Stream(bed.Script{})
+		if revoking := waitRevoking(first); time.Until(revoking.GetDeadline().AsTime()) < 30*time.Second {
+			t.Fatalf("the notice is {%v}", revoking)
+		}
+		wantNoMoreDeliveries(t, second, 0)
+		first.Ack(ids[50:]...)
+
+		for _, p := range waitAssigned(second).GetPartitions() {
+			if p.GetOffset() != 100 {
+				t.Errorf("the new owner starts at {%v}", p)
+			}
+		}
+		if waitRevoked(first).GetLost() {
+			t.Error("the partitions were reported lost")
+		}
+		wantNoMoreDeliveries(t, second, 0)
+		wantNoMoreDeliveries(t, first, 400)
+	})
+}
+
+func TestRevokeDuringABackoffLosesNothing(t *testing.T) {
+	t.Parallel()
+	eachTransport(t, func(t *testing.T, transport podTransport) {
+		feed := bed.Shared(t).Feed(2)
+		feed.FillAll(3)
+		dead := feed.Broker.Topic(1)
+		args := []string{"--dead-letter-topic", dead, "--backoff-min", "1h", "--backoff-max", "1h", "--drain-timeout", "4m"}
+		first := newService(t, failingAt(1, appFails)).pod(transport, feed, args...)
+		first.WaitStatus("two failures", func(s *pb.SubscriptionStatus) bool { return s.GetTotals().GetFailed() == 2 })
+
+		service := newService(t, nil)
+		service.pod(transport, feed, args...)
+		service.waitSuccesses(2)
+		moved := service.successes()[0].Partition
+		feed.WaitCommit(moved, 3)
+		feed.WaitCommit(1-moved, 1)
+		wantSame(t, "the new owner's offsets", offsetsIn(service.tries()), 1, 2)
+		wantSame(t, "its attempts at offset 1", service.attemptsAt(1), 2)
+		wantDeadLetters(t, feed, dead)
+	})
+}
+
+func TestLostAssignmentCommitsNothing(t *testing.T) {
+	t.Parallel()
+	bed.EachProtocol(t, func(t *testing.T, protocol bed.Protocol) {
+		feed, frozen, app := openRecords(t, 5, protocol.With("--commit-interval", "1h")...)
+		open := app.Deliveries()
+		app.Ack(open[0].AckID)
+		frozen.Freeze()
+		feed.Run(protocol.Args...).Stream(bed.Script{OnBatch: bed.AckAll})
+		feed.WaitCommit(0, 5)
+
+		frozen.Thaw()
+		if revoked := waitRevoked(app); !revoked.GetLost() {
+			t.Errorf("the notice is {%v}, want it lost", revoked)
+		}
+		wantAckRefused(t, frozen, open[1].AckID, pb.NotAccepted_CAUSE_STALE)
+		wantCommitStays(t, feed, 5)
+		frozen.Stop()
+		wantCommitStays(t, feed, 5)
+	})
+}
+
+func TestAppConfirmsAssignedAndRevoking(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(1)
+	feed.Fill(0, 3)
+	sidecar := feed.Run("--drain-timeout", "4m", "--commit-interval", "1h", "--max-open-batches", "3")
+	app := sidecar.Stream(bed.Script{Request: &pb.ReceiveRequest{ConfirmAssignments: true}})
+
+	assigned := waitAssigned(app)
+	if app.Messages()[0].GetHeartbeat() == nil {
+		t.Errorf("the first message is {%v}, want a heartbeat", app.Messages()[0])
+	}
+	wantNoMoreDeliveries(t, app, 0)
+	app.Ack(assigned.GetAckId())
+	open := app.WaitDeliveries(3)
+
+	sidecar.Signal(syscall.SIGTERM)
+	revoking := waitRevoking(app)
+	app.Ack(ackIDsOf(open...)...)
+	bed.Never(t, quietSpell, "it exits before the confirmation", sidecar.Exited)
+	app.Ack(revoking.GetAckId())
+	sidecar.WaitExit(0)
+	feed.WaitCommit(0, 3)
+}
+
+func TestWebhookIsToldOfAssignments(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(1)
+	feed.Fill(0, 1)
+	app := bed.Webhook(t, bed.Always(http.StatusOK))
+	sidecar := feed.Run("--webhook", app.URL+"/records", "--webhook-notices", app.URL+"/notices")
+	feed.WaitCommit(0, 1)
+	sidecar.Stop()
+
+	var events []string
+	for _, r := range app.Requests() {
+		event := struct{ Type string }{"record"}
+		if r.HTTP.URL.Path == "/notices" {
+			bed.Must(t, json.Unmarshal(r.Body, &event))
+		}
+		events = append(events, event.Type)
+	}
+	const kind = "io.kafkasidecar."
+	wantSame(t, "requests", events, kind+"recovery", kind+"assigned", "record", kind+"revoking", kind+"revoked")
+}
+
+func TestSidecarLeavesWhenItsAppIsGone(t *testing.T) {
+	t.Parallel()
+	eachTransport(t, func(t *testing.T, transport podTransport) {
+		feed := bed.Shared(t).Feed(2)
+		service := newService(t, nil)
+		args := withFastRetries("--leave-after", "2s")
+		healthy, sick := service.pod(transport, feed, args...), service.pod(transport, feed, args...)
+		sick.WaitPartitions(1)
+		healthy.WaitPartitions(1)
+
+		sick.stopApp()
+		feed.FillAll(5)
+		sick.WaitState(pb.SubscriptionStatus_STATE_WAITING_FOR_APP)
+		feed.WaitLagZero()
+		healthy.WaitPartitions(2)
+		sick.WaitPartitions(0)
+
+		sick.startApp()
+		sick.WaitPartitions(1)
+		feed.FillAll(5)
+		feed.WaitLagZero()
+		service.wantAllDone(feed, 1)
+	})
+}
+
+func TestNoHTTPStatusMakesTheSidecarLeave(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(1)
+	feed.Fill(0, 1)
+	app := bed.Webhook(t, bed.Always(http.StatusServiceUnavailable))
+	feed.Run(withFastRetries("--webhook", app.URL, "--leave-after", "500ms")...)
+
+	app.WaitDeliveries(1)
+	bed.Never(t, 3*quietSpell, "it leaves the group", func() bool { return groupMembers(t, feed) == 0 })
+}
+
+func TestStaticMemberRestartsWithoutARebalance(t *testing.T) {
+	t.Parallel()
+	bed.EachProtocol(t, func(t *testing.T, protocol bed.Protocol) {
+		feed := bed.Shared(t).Feed(4)
+		protocol = feed.LongSessions(protocol)
+		service := newService(t, nil)
+		start := func(instance string) *pod {
+			return service.pod(overStream, feed, protocol.With("-X", "group.instance.id="+instance)...)
+		}
+		partitionsOf := func(p *pod) (numbers []int32) {
+			for _, partition := range p.WaitPartitions(2).GetPartitions() {
+				numbers = append(numbers, partition.GetPartition())
+			}
+			return numbers
+		}
+		steady := start("steady")
+		steady.WaitPartitions(4)
+		restarting := start("restarting")
+		before := partitionsOf(restarting)
+		steady.WaitPartitions(2)
+		feed.FillAll(5)
+		feed.WaitLagZero()
+		rebalances := steady.Status().GetTotals().GetRebalances()
+
+		restarting.Stop()
+		wantSame(t, "partitions after the restart", partitionsOf(start("restarting")), before...)
+		feed.FillAll(5)
+		feed.WaitLagZero()
+		service.wantAllDone(feed, 1)
+		if now := steady.Status().GetTotals().GetRebalances(); now != rebalances {
+			t.Fatalf("the other member saw %d more rebalances", now-rebalances)
+		}
+	})
+}
+
+func TestFencedStaticMemberExits(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(1)
+	service := newService(t, nil)
+	first := service.pod(overStream, feed, "-X", "group.instance.id=twin")
+	first.WaitPartitions(1)
+
+	service.pod(overStream, feed, "-X", "group.instance.id=twin")
+	first.WaitExit(1)
+	first.WaitOutput("group.instance.id")
+	feed.Fill(0, 1)
+	feed.WaitLagZero()
+}
+
+func TestRemoteAssignorIsUsed(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(2)
+	newService(t, nil).pod(overStream, feed, bed.KIP848.With("-X", "group.remote.assignor=range")...).WaitPartitions(2)
+
+	groups, err := feed.Broker.Admin.DescribeConsumerGroups(bed.Context(t), feed.Group)
+	bed.Must(t, err)
+	if assignor := groups[feed.Group].AssignorName; assignor != "range" {
+		t.Fatalf("the group's assignor is %q", assignor)
+	}
+}
+
+func TestRecordsAreFetchedFromTheFollowerInTheRack(t *testing.T) {
+	t.Parallel()
+	bed.NeedKafka(t)
+	racks := []string{"east", "west"}
+	broker := bed.Private(t, bed.BrokerOptions{Brokers: 2, Racks: racks, Properties: map[string]string{
+		"replica.selector.class": "org.apache.kafka.common.replica.RackAwareReplicaSelector",
+	}})
+	feed := broker.Feed(1)
+	feed.Fill(0, 1)
+	topics, err := broker.Admin.ListTopics(bed.Context(t), feed.Topic)
+	bed.Must(t, err)
+	partition := topics[feed.Topic].Partitions[0]
+	follower := slices.DeleteFunc(partition.Replicas, func(id int32) bool { return id == partition.Leader })[0]
+
+	sidecar := feed.Run("-X", "client.rack="+racks[follower-1], "-X", "debug=fetch", "--log-level", "debug")
+	sidecar.Stream(bed.Script{OnBatch: bed.AckAll})
+	feed.Produce(&kgo.Record{Value: []byte("from the follower")})
+	feed.WaitCommit(0, 2)
+	// librdkafka names the broker whose answer it queues.
+	sidecar.WaitOutput(fmt.Sprintf("/%d: Enqueue", follower), " on "+feed.Topic+" [0]")
+}
