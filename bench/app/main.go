@@ -1,0 +1,65 @@
+// Command app plays the benchmark's applications: a gRPC client of the sidecar,
+// a Kafka consumer of its own, a webhook receiver, and a bare HTTP client.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/kafkasidecar/kafka-sidecar/bench/tally"
+)
+
+type options struct {
+	tally.Plan
+	role, addr, group, topic string
+	ackEvery, size, senders  int
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.role, "role", "", "stream, poll, receive or post")
+	flag.StringVar(&o.addr, "addr", "", "the sidecar, the broker or the URL to post to")
+	flag.StringVar(&o.group, "group", "", "poll: the consumer group")
+	flag.StringVar(&o.topic, "topic", "", "poll: the topic")
+	flag.IntVar(&o.Records, "records", 0, "records in all")
+	flag.IntVar(&o.WarmUp, "warm-up", 0, "records that are not timed")
+	flag.DurationVar(&o.Handler, "handler", 0, "the time that each record takes")
+	flag.BoolVar(&o.Latency, "latency", false, "measure each record's latency")
+	flag.IntVar(&o.ackEvery, "ack-every", 1, "stream: records to collect before acknowledging")
+	flag.IntVar(&o.size, "size", 1024, "post: bytes in a value")
+	flag.IntVar(&o.senders, "senders", 64, "post: requests at once")
+	flag.Parse()
+	if err := play(o); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func play(o options) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	count := tally.New(o.Plan, os.Stdout)
+	switch o.role {
+	case "stream":
+		err = stream(ctx, o, count)
+	case "poll":
+		err = poll(ctx, o, count)
+	case "receive":
+		err = receive(ctx, count)
+	case "post":
+		return post(ctx, o)
+	default:
+		return fmt.Errorf("-role %q is none of stream, poll, receive and post", o.role)
+	}
+	if missing := count.Missing(); missing > 0 {
+		log.Printf("%d of %d records did not arrive", missing, o.Records)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,126 @@
+package main
+
+import "time"
+
+// contender is the program that takes records from Kafka to the app.
+type contender int
+
+const (
+	sidecarStream contender = iota
+	sidecarWebhook
+	pollLoop
+	camel
+	daprComponent
+	bareClient
+)
+
+func (c contender) isSidecar() bool { return c == sidecarStream || c == sidecarWebhook }
+
+// load is how the records come.
+type load int
+
+const (
+	// backlog is a topic that was filled beforehand.
+	backlog load = iota
+	// paced is a producer that writes during the run.
+	paced
+	// idle is nothing after one record for each partition.
+	idle
+	// invented is records that the contender makes up without Kafka.
+	invented
+)
+
+// trial is one contender doing one kind of work.
+type trial struct {
+	name, label string
+	contender   contender
+	load        load
+	topic       shape
+	// warmUp is how many of the topic's records are not timed.
+	warmUp int
+	// sidecarFlags are all that differs from the defaults.
+	sidecarFlags []string
+	handler      time.Duration
+	ackEvery     int
+	warmsBroker  bool
+}
+
+const (
+	kib         = 1024
+	pacedRate   = 5000
+	idleTime    = 10 * time.Second
+	settleTime  = time.Second
+	keyedAtOnce = 100
+	camelWarmUp = 100_000
+)
+
+var (
+	smallValues = shape{partitions: 12, size: 100, records: 2_000_000}
+	longBacklog = shape{partitions: 12, size: kib, records: 1_500_000}
+	// shortBacklog is still more than twice the default --memory.
+	shortBacklog = shape{partitions: 12, size: kib, records: longBacklog.records / 10}
+	onePartition = shape{partitions: 1, size: kib, records: 30_000}
+	live         = shape{partitions: 12, size: kib, records: 6 * pacedRate}
+
+	keyedFlags = []string{"--ordering=key", "--max-in-flight=100"}
+)
+
+var (
+	stream100 = &trial{name: "stream-100", label: "Sidecar, stream, 100 B", topic: smallValues}
+	poll100   = &trial{name: "poll-100", label: "Poll loop, 100 B", contender: pollLoop, topic: smallValues}
+	stream1K  = &trial{name: "stream-1k", label: "Sidecar, stream, 1 KiB", topic: longBacklog}
+	poll1K    = &trial{name: "poll-1k", label: "Poll loop, 1 KiB", contender: pollLoop, topic: longBacklog, warmsBroker: true}
+
+	streamCollect = &trial{
+		name: "stream-collect", label: "Sidecar, stream, an ack every 100,000", topic: longBacklog, ackEvery: 100_000,
+		sidecarFlags: []string{"--max-in-flight=200000", "--max-open-batches=200000", "--memory=512MiB"},
+	}
+	streamWide = &trial{
+		name: "stream-wide", label: "Sidecar, stream, 1,000 partitions",
+		topic: shape{partitions: 1000, size: kib, records: longBacklog.records},
+	}
+	streamShort = &trial{name: "stream-short", label: "Sidecar, stream, a tenth of the backlog", topic: shortBacklog}
+
+	webhookOrdered = &trial{name: "webhook-ordered", label: "Sidecar, webhook, partition order", contender: sidecarWebhook, topic: shortBacklog}
+	daprOrdered    = &trial{name: "dapr", label: "Dapr's Kafka component, bare post", contender: daprComponent, topic: shortBacklog}
+	camelOrdered   = &trial{
+		name: "camel", label: "Apache Camel", contender: camel, warmUp: camelWarmUp,
+		topic: shape{partitions: 12, size: kib, records: camelWarmUp + shortBacklog.records},
+	}
+	webhookUnordered = &trial{
+		name: "webhook-unordered", label: "Sidecar, webhook, unordered", contender: sidecarWebhook, topic: shortBacklog,
+		sidecarFlags: []string{"--ordering=none"},
+	}
+	barePosts    = &trial{name: "bare", label: "Bare net/http client, no Kafka", contender: bareClient, load: invented, topic: shortBacklog}
+	webhookBatch = &trial{
+		name: "webhook-batch", label: "Sidecar, webhook, batches", contender: sidecarWebhook,
+		topic: shape{partitions: 12, size: kib, records: 500_000}, sidecarFlags: []string{"--webhook-format=batch"},
+	}
+
+	streamKeyed = &trial{
+		name: "stream-keyed", label: "Sidecar, stream, key order, 10 ms", topic: onePartition,
+		sidecarFlags: keyedFlags, handler: 10 * time.Millisecond,
+	}
+	webhookKeyed = &trial{
+		name: "webhook-keyed", label: "Sidecar, webhook, key order, 10 ms", contender: sidecarWebhook, topic: onePartition,
+		sidecarFlags: keyedFlags, handler: 10 * time.Millisecond,
+	}
+
+	streamPaced = &trial{name: "stream-paced", label: "Sidecar, stream, 5,000 a second", load: paced, topic: live, warmUp: pacedRate}
+	pollPaced   = &trial{
+		name: "poll-paced", label: "Poll loop, 5,000 a second", contender: pollLoop, load: paced, topic: live, warmUp: pacedRate,
+		warmsBroker: true,
+	}
+	streamIdle = &trial{name: "stream-idle", label: "Sidecar, stream, idle", load: idle, topic: shape{partitions: 12, size: kib}}
+)
+
+// peerSettings repeats, for the report, what app/, camel/ and dapr/ set.
+var peerSettings = map[contender]string{
+	pollLoop: "Poll loop: confluent-kafka-go with `fetch.queue.backoff.ms=10`, `fetch.wait.max.ms=100`, `enable.auto.offset.store=false` " +
+		"and `auto.commit.interval.ms=1000`; it stores offsets after every 1,000 records",
+	camel: "Apache Camel: `consumersCount=12`, `maxPollRecords=2000`, `autoCommitEnable=false`, `allowManualCommit=true`, `breakOnFirstError=true`, " +
+		"unlimited redelivery, a commit after each poll; values stay bytes, no headers are mapped, no stream caching; `-XX:+UseParallelGC`",
+	daprComponent: "Dapr's Kafka component: `pubsub/kafka` as a library with `initialOffset=oldest` and `consumeRetryEnabled=true`, posting with `net/http` " +
+		"on kept-alive connections. It is a floor for Dapr's cost, since Dapr's runtime is left out",
+	bareClient: "Bare client: 64 requests at once on kept-alive connections, with no header but the content type",
+}
