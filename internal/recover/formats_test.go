@@ -86,15 +86,25 @@ func TestEncodeKeepsTheLowestRangesThatFit(t *testing.T) {
 	})
 }
 
-func TestTheMostRangesThatALedgerKeepsFit(t *testing.T) {
+func TestTheMostRangesThatALedgerKeepsFitBesideAScatteredWindow(t *testing.T) {
 	t.Parallel()
-	p := fullPosition()
-	p.Done = nil
-	for i := range int64(MaxDoneRanges) {
-		p.Done = append(p.Done, record.Range{From: 2000 + i*5000, To: 6999 + i*5000})
-	}
-	if text, stored := p.Encode(MetadataLimit); len(stored.Done) != MaxDoneRanges || len(text) < MetadataLimit*2/3 {
-		t.Errorf("%d ranges in %d bytes", len(stored.Done), len(text))
+	for width := int64(1); width <= 4; width++ {
+		p := fullPosition()
+		p.Done = nil
+		at := p.Offset
+		add := func(hole, run int64) {
+			p.Done = append(p.Done, record.Range{From: at + hole, To: at + hole + run})
+			at += hole + run
+		}
+		for range MaxDoneRanges {
+			add(1, 1000)
+		}
+		for range 10_000 / (2 * width) {
+			add(width, width)
+		}
+		if _, stored := p.Encode(MetadataLimit); len(stored.Done) != len(p.Done) {
+			t.Errorf("with holes of %d, %d of %d ranges fit", width, len(stored.Done), len(p.Done))
+		}
 	}
 }
 
@@ -106,7 +116,7 @@ func TestForeignAndDamagedMetadataIsIgnored(t *testing.T) {
 	bad := []string{
 		"", "AQAAAYx", `{"offset":1000}`, good + " ", sealed("sidecar2 offset=1000"), sealed("sidecar1 offset=999"),
 		sealed("sidecar1 topic=T"), sealed("sidecar1 offset=1000 epoch=4294967297"), sealed("sidecar1 offset=1000 gap=1001"),
-		sealed("sidecar1 offset=1000 attempts=-1"), sealed("sidecar1 offset=1000 done=AQ"), sealed("sidecar1 offset=1000 done=AAE"),
+		sealed("sidecar1 offset=1000 attempts=-1"), sealed("sidecar1 offset=1000 done=gA"), sealed("sidecar1 offset=1000 done=wAA"), sealed("sidecar1 offset=1000 done=AAE"),
 		sealed("sidecar1 offset=1000 done=" + encodeRanges(0, []record.Range{{From: 1, To: math.MaxInt64}})),
 	}
 	for i := range len(good) {

@@ -1,11 +1,8 @@
 package recover
 
 import (
-	"encoding/base64"
-	"encoding/binary"
 	"fmt"
 	"hash/crc32"
-	"math"
 	"net/url"
 	"slices"
 	"sort"
@@ -18,8 +15,9 @@ import (
 const (
 	// MetadataLimit is the default of the broker's offset.metadata.max.bytes.
 	MetadataLimit = 4096
-	// MaxDoneRanges of three bytes each fill about three quarters of MetadataLimit.
-	MaxDoneRanges = 700
+	// MaxDoneRanges of up to a thousand offsets each leave room in MetadataLimit
+	// for 10,000 further records, in whatever order those are acknowledged.
+	MaxDoneRanges = 380
 
 	metadataVersion = "sidecar1"
 	checksumField   = " crc="
@@ -145,36 +143,4 @@ func parseCount[T int32 | int64](text string, into *T) bool {
 	n, err := strconv.ParseInt(text, 10, 64)
 	*into = T(n)
 	return err == nil && n >= 0 && int64(*into) == n
-}
-
-// encodeRanges writes each bound as its distance from the one before.
-func encodeRanges(offset int64, ranges []record.Range) string {
-	var raw []byte
-	for _, r := range ranges {
-		raw = binary.AppendUvarint(raw, uint64(r.From-offset))
-		raw = binary.AppendUvarint(raw, uint64(r.To-r.From))
-		offset = r.To
-	}
-	return base64.RawURLEncoding.EncodeToString(raw)
-}
-
-func decodeRanges(offset int64, text string) ([]record.Range, bool) {
-	raw, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil {
-		return nil, false
-	}
-	var ranges []record.Range
-	for len(raw) > 0 {
-		var bounds [2]int64
-		for i := range bounds {
-			step, size := binary.Uvarint(raw)
-			if size <= 0 || step == 0 || step > uint64(math.MaxInt64-offset) {
-				return nil, false
-			}
-			raw, offset = raw[size:], offset+int64(step)
-			bounds[i] = offset
-		}
-		ranges = append(ranges, record.Range{From: bounds[0], To: bounds[1]})
-	}
-	return ranges, true
 }
