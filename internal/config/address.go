@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/kafkaconf"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/suggest"
 )
 
 const (
@@ -29,8 +32,8 @@ func addBroker(d *draft, v value) error {
 	address := v.text
 	if scheme, rest, ok := strings.Cut(address, "://"); ok {
 		address = strings.TrimSuffix(rest, "/")
-		if protocol, err := choose(scheme, securityProtocols()); err == nil {
-			d.brokerProtocols = append(d.brokerProtocols, value{text: protocol, origin: v.origin})
+		if protocol, err := suggest.Choose(scheme, kafkaconf.Protocols()); err == nil {
+			d.client.Schemes = append(d.client.Schemes, kafkaconf.Entry{Value: protocol, Origin: v.origin})
 		} else if strings.HasPrefix(strings.ToLower(scheme), "http") {
 			return fmt.Errorf("%q is a web address; a broker's is HOST:PORT", v.text)
 		}
@@ -42,13 +45,11 @@ func addBroker(d *draft, v value) error {
 	if _, err := strconv.Atoi(host); !ok || host == "" || port == 0 || err == nil {
 		return fmt.Errorf("%q is not HOST:PORT, such as kafka:9092 or [::1]:9092", v.text)
 	}
-	if !slices.Contains(d.brokers, address) {
-		d.brokers = append(d.brokers, address)
+	if !slices.Contains(d.client.Brokers, address) {
+		d.client.Brokers = append(d.client.Brokers, address)
 	}
 	return nil
 }
-
-func securityProtocols() []string { return []string{"plaintext", "ssl", "sasl_plaintext", "sasl_ssl"} }
 
 func splitAddress(address string) (host string, port uint64, ok bool) {
 	host, portText, err := net.SplitHostPort(address)

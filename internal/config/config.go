@@ -4,6 +4,8 @@ package config
 import (
 	"log/slog"
 	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/kafkaconf"
 )
 
 // Config is the settings of one process.
@@ -76,16 +78,7 @@ type Subscription struct {
 }
 
 // Kafka is how to reach and log in to a cluster.
-type Kafka struct {
-	// Properties are librdkafka's, bootstrap.servers included. They may hold secrets.
-	Properties map[string]string
-	// SecretFiles maps a property to the file that holds its value.
-	SecretFiles map[string]string
-	// TokenFile holds an OAUTHBEARER token.
-	TokenFile string
-	// MSKRegion, when set, is the AWS region to sign MSK IAM tokens for.
-	MSKRegion string
-}
+type Kafka = kafkaconf.Settings
 
 // Ordering says which records may be out at once.
 type Ordering string

@@ -3,6 +3,8 @@ package config
 import (
 	"fmt"
 	"slices"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/kafkaconf"
 )
 
 // required stands in place of a default that there cannot be.
@@ -14,21 +16,18 @@ type draft struct {
 	Subscription
 	process Config
 	hook    Webhook
-
-	brokers         []string
-	brokerProtocols []value
-	properties      map[string]value
+	client  kafkaconf.Input
 
 	// layers are the sources, strongest first.
 	layers   []layer
 	problems []error
+	warnings []string
 }
 
 func newDraft(layers ...layer) *draft {
 	return &draft{
 		Subscription: Subscription{Recover: map[Cause]Action{}},
-		hook:         Webhook{HeaderFiles: map[string]string{}},
-		properties:   map[string]value{},
+		hook:         Webhook{HeaderFiles: map[string]string{}, Topics: map[string]WebhookTopic{}},
 		layers:       layers,
 	}
 }
@@ -48,7 +47,7 @@ func (d *draft) apply(settings []setting) {
 // valuesOf returns the strongest source's values. Pairs come from every source,
 // the strongest last.
 func (d *draft) valuesOf(s setting) []value {
-	if s.shape == shapePairs {
+	if s.shape == shapePairs || s.shape == shapeTopics {
 		var merged []value
 		for _, l := range slices.Backward(d.layers) {
 			merged = append(merged, l[s.name]...)
@@ -87,4 +86,12 @@ func (d *draft) refuse(name, format string, args ...any) { d.refuseAt(d.where(na
 
 func (d *draft) refuseAt(origin, format string, args ...any) {
 	d.problems = append(d.problems, fmt.Errorf("%s: %w", origin, fmt.Errorf(format, args...)))
+}
+
+// text returns a scalar setting before it is applied.
+func (d *draft) text(name string) string {
+	if values, _ := d.strongest(name); len(values) > 0 {
+		return values[0].text
+	}
+	return ""
 }

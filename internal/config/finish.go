@@ -2,8 +2,11 @@ package config
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/suggest"
 )
 
 const (
@@ -19,6 +22,7 @@ func (d *draft) finishSubscription() {
 	d.checkRequired()
 	d.finishTopics()
 	d.finishBackoff()
+	d.finishClient()
 	if d.hook.URL == "" {
 		d.MaxInFlight = cmp.Or(d.MaxInFlight, streamInFlight)
 		return
@@ -29,10 +33,10 @@ func (d *draft) finishSubscription() {
 }
 
 func (d *draft) checkRequired() {
-	missing := map[string]bool{"brokers": len(d.brokers) == 0, "group": d.Group == "", "topic": len(d.Topics) == 0}
+	missing := map[string]bool{"brokers": len(d.client.Brokers) == 0, "group": d.Group == "", "topic": len(d.Topics) == 0}
 	for _, s := range sourceSettings() {
 		if missing[s.name] {
-			d.refuseAt("subscription "+d.Name, "%s is required; set --%s, %s or the key %q", s.name, s.name, s.variable(), s.name)
+			d.refuseAt("subscription "+d.Name, "--%s is required; give the flag, %s or the file's key %q", s.name, s.variable(), s.name)
 		}
 	}
 }
@@ -71,6 +75,52 @@ func (d *draft) finishBackoff() {
 		d.BackoffMin = d.BackoffMax
 	default:
 		d.refuse("backoff-min", "%s is longer than the %s of %s", d.BackoffMin, d.BackoffMax, d.where("backoff-max"))
+	}
+}
+
+func (d *draft) reads(topic string) bool {
+	return slices.ContainsFunc(d.Topics, func(t string) bool {
+		return t == topic || isPattern(t) && regexp.MustCompile(t).MatchString(topic)
+	})
+}
+
+// checkTogether checks the subscriptions against each other.
+func checkTogether(drafts []*draft) {
+	for i, d := range drafts {
+		for _, earlier := range drafts[:i] {
+			switch {
+			case d.Group == "":
+			case d.Group == earlier.Group:
+				d.refuse("group", "the subscriptions %s and %s both use the group %q; give each its own", earlier.Name, d.Name, d.Group)
+			case d.CheckpointTopic != "" && d.CheckpointTopic == earlier.CheckpointTopic:
+				d.refuse("checkpoint-topic", "the subscriptions %s and %s both use %q; give each its own", earlier.Name, d.Name, d.CheckpointTopic)
+			}
+		}
+		d.checkWebhookIsUsed(drafts)
+	}
+}
+
+// checkWebhookIsUsed refuses a webhook's setting that reaches no webhook, unless
+// it only repeats the default.
+func (d *draft) checkWebhookIsUsed(all []*draft) {
+	for _, s := range webhookSettings() {
+		values := d.valuesOf(s)
+		if !d.given(s.name) || slices.EqualFunc(values, s.values(s.initial, ""), func(a, b value) bool { return a.text == b.text }) {
+			continue
+		}
+		for _, v := range values {
+			uses := func(other *draft) bool {
+				return other.Webhook != nil && (other == d && s.shape != shapeTopics ||
+					slices.Contains(other.valuesOf(s), v) && (s.shape != shapeTopics || other.reads(v.key)))
+			}
+			switch {
+			case slices.ContainsFunc(all, uses):
+			case d.Webhook == nil:
+				d.refuseAt(v.origin, "this is for a webhook, but records would go to the stream; set --webhook too")
+			default:
+				d.refuseAt(v.origin, "the topic %q is not read; the nearest is %q", v.key, suggest.Nearest(v.key, d.Topics))
+			}
+		}
 	}
 }
 

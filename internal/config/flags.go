@@ -41,6 +41,9 @@ func (f *flagValue) Set(text string) error {
 }
 
 func addFlag(flags *pflag.FlagSet, s setting, given layer) {
+	if s.shape == shapeTopics {
+		return
+	}
 	usage := s.help
 	if s.computed == required {
 		usage += " (required)"

@@ -3,7 +3,8 @@ package config
 import (
 	"errors"
 	"io"
-	"strings"
+	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -15,50 +16,38 @@ const DefaultSubscription = "default"
 
 // Loader reads the settings once its flags have been parsed.
 type Loader struct {
-	flags layer
+	flags   layer
+	environ func() []string
 }
 
 // AddFlags adds a flag for every setting.
-func AddFlags(flags *pflag.FlagSet) *Loader {
-	l := &Loader{flags: layer{}}
+func AddFlags(flags *pflag.FlagSet) *Loader { return addFlags(flags, allSettings()) }
+
+// AddClientFlags adds only the flags that find a running sidecar. Use it with LoadProcess.
+func AddClientFlags(flags *pflag.FlagSet) *Loader { return addFlags(flags, clientSettings()) }
+
+func clientSettings() []setting {
+	names := []string{configFile, "grpc-listen", "api-token-file", "api-cert-file", "api-key-file"}
+	return slices.DeleteFunc(processSettings(), func(s setting) bool { return !slices.Contains(names, s.name) })
+}
+
+func addFlags(flags *pflag.FlagSet, settings []setting) *Loader {
+	l := &Loader{flags: layer{}, environ: os.Environ}
 	flags.SortFlags = false
-	for _, s := range allSettings() {
+	for _, s := range settings {
 		addFlag(flags, s, l.flags)
 	}
 	return l
 }
 
-// Load reads and checks the settings. Its error carries exit code 2.
-func (l *Loader) Load() (*Config, error) {
-	process, d := newDraft(l.flags), newDraft(l.flags)
-	d.Name = DefaultSubscription
-	process.apply(settingsOf(true))
-	d.apply(settingsOf(false))
-	if len(d.problems)+len(process.problems) == 0 {
-		d.finishSubscription()
-		d.Kafka.Properties = map[string]string{"bootstrap.servers": strings.Join(d.brokers, ",")}
-		for name, v := range d.properties {
-			d.Kafka.Properties[name] = v.text
-		}
-		process.process.Subscriptions = []Subscription{d.Subscription}
-		process.finishProcess()
-	}
-	if err := errors.Join(append(d.problems, process.problems...)...); err != nil {
-		return nil, exit.Usage(err)
-	}
-	return &process.process, nil
-}
-
-func addProperty(d *draft, v value) error {
-	d.properties[v.key] = v
-	return nil
-}
-
 // Parse reads the flags of "sidecar run", and nothing from the environment.
-func Parse(args []string) (*Config, error) {
+func Parse(args []string) (*Config, error) { return parse(args, nil) }
+
+func parse(args, environ []string) (*Config, error) {
 	flags := pflag.NewFlagSet("sidecar", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	l := AddFlags(flags)
+	l.environ = func() []string { return environ }
 	if err := flags.Parse(args); err != nil {
 		return nil, exit.Usage(ExplainFlagError(flags, err))
 	}
@@ -66,4 +55,80 @@ func Parse(args []string) (*Config, error) {
 		return nil, exit.Usage(errors.New("only flags are taken; quote a value that holds spaces"))
 	}
 	return l.Load()
+}
+
+// Load reads and checks the settings. Its error carries exit code 2.
+func (l *Loader) Load() (*Config, error) {
+	env := newEnvironment(l.environ())
+	process, file := l.readSources(env, false)
+	if len(process.problems) > 0 {
+		return nil, usageError(process)
+	}
+	process.apply(settingsOf(true))
+	subs := draftSubscriptions(l.flags, env, file)
+	all := append(slices.Clone(subs), process)
+	problems, warnings := env.finish()
+	process.problems, process.warnings = append(process.problems, problems...), warnings
+	if err := usageError(all...); err != nil {
+		return nil, err
+	}
+	for _, d := range subs {
+		d.finishSubscription()
+		process.process.Subscriptions = append(process.process.Subscriptions, d.Subscription)
+	}
+	process.finishProcess()
+	checkTogether(subs)
+	if err := usageError(all...); err != nil {
+		return nil, err
+	}
+	for _, d := range all {
+		process.process.Warnings = appendNew(process.process.Warnings, d.warnings...)
+	}
+	return &process.process, nil
+}
+
+// LoadProcess reads only the settings that find a running sidecar, and does not
+// check them against each other. Its error carries exit code 2.
+func (l *Loader) LoadProcess() (*Config, error) {
+	process, _ := l.readSources(newEnvironment(l.environ()), true)
+	process.apply(clientSettings())
+	if err := usageError(process); err != nil {
+		return nil, err
+	}
+	return &process.process, nil
+}
+
+// readSources returns the process's draft, with its layers in place.
+func (l *Loader) readSources(env *environment, processOnly bool) (*draft, *settingsFile) {
+	process, file := newDraft(l.flags, env.layer(settingsOf(true))), &settingsFile{}
+	if path, err := optional(parseFile)(process.text(configFile)); err != nil {
+		process.refuse(configFile, "%w", err)
+	} else if path != "" {
+		file = readSettingsFile(path, env.lookup, processOnly)
+	}
+	process.layers = append(process.layers, file.top)
+	process.problems = append(process.problems, file.problems...)
+	return process, file
+}
+
+func draftSubscriptions(flags layer, env *environment, file *settingsFile) []*draft {
+	listed := file.subscriptions
+	if len(listed) == 0 {
+		listed = []namedLayer{{name: DefaultSubscription}}
+	}
+	var drafts []*draft
+	for _, sub := range listed {
+		d := newDraft(flags, env.layer(settingsOf(false)), sub.layer, file.top)
+		d.Name = sub.name
+		// A properties file is the weakest source, but a subscription's own one
+		// beats the top-level keys, which are only its defaults.
+		place := len(d.layers)
+		if _, own := sub.layer[kafkaConfig]; own {
+			place--
+		}
+		d.layers = slices.Insert(d.layers, place, d.readKafkaConfig(env.lookup))
+		d.apply(settingsOf(false))
+		drafts = append(drafts, d)
+	}
+	return drafts
 }

@@ -44,7 +44,7 @@ func optional(parse func(string) (string, error)) func(string) (string, error) {
 
 func choice[T ~string](set func(*draft, T), choices ...T) parser {
 	return parser{choices: asStrings(choices), set: func(d *draft, v value) error {
-		chosen, err := choose(v.text, asStrings(choices))
+		chosen, err := suggest.Choose(v.text, asStrings(choices))
 		if err == nil {
 			set(d, T(chosen))
 		}
@@ -58,17 +58,6 @@ func asStrings[T ~string](values []T) []string {
 		texts[i] = string(v)
 	}
 	return texts
-}
-
-// choose ignores letter case, and whether words are joined by "-" or "_".
-func choose(text string, choices []string) (string, error) {
-	for _, c := range choices {
-		if suggest.Distance(text, c) == 0 {
-			return c, nil
-		}
-	}
-	return "", fmt.Errorf("unknown value %q; the nearest is %q (valid: %s)",
-		text, suggest.Nearest(text, choices), strings.Join(choices, ", "))
 }
 
 func setLogLevel(d *draft, level string) {
@@ -113,4 +102,5 @@ func duration(least time.Duration, field func(*draft) *time.Duration) parser {
 	}, field)
 }
 
-func file(field func(*draft) *string) parser { return scalar(optional(parseFile), field) }
+// readEarlier is for a file of settings, which becomes a layer before any is applied.
+func readEarlier() parser { return parser{set: func(*draft, value) error { return nil }} }

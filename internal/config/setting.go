@@ -41,12 +41,16 @@ const (
 	shapeList
 	// shapePairs repeats as KEY=VALUE. Sources are merged key by key.
 	shapePairs
+	// shapeTopics maps topics to settings of their own. Only the file has it.
+	shapeTopics
 )
 
 // A value is one scalar, list item or pair, with the place where it was written.
 type value struct {
 	key, text string
-	origin    string
+	// field is the setting that a value of shapeTopics is for.
+	field  string
+	origin string
 }
 
 // A layer is what one source says, by setting name.
@@ -133,4 +137,36 @@ func splitList(text string) []string {
 		}
 	}
 	return items
+}
+
+// findSetting also knows a setting by its flag's one letter.
+func findSetting(settings []setting, name string) (setting, bool) {
+	for _, s := range settings {
+		if name == s.name || name == s.shorthand && name != "" {
+			return s, true
+		}
+	}
+	return setting{}, false
+}
+
+func namesOf(settings []setting) []string {
+	names := make([]string, len(settings))
+	for i, s := range settings {
+		names[i] = s.name
+	}
+	return names
+}
+
+// lines is values for a text that holds its pairs one a line.
+func (s setting) lines(text, origin string) []value {
+	if s.shape != shapePairs {
+		return s.values(text, origin)
+	}
+	var found []value
+	for line := range strings.Lines(text) {
+		if strings.TrimSpace(line) != "" {
+			found = append(found, s.values(strings.TrimRight(line, "\r\n"), origin)...)
+		}
+	}
+	return found
 }

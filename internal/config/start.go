@@ -84,10 +84,10 @@ func addRecovery(d *draft, v value) error {
 }
 
 func setRecovery(d *draft, name, action string) error {
-	if _, err := choose(name, asStrings([]Cause{OperatorReset, OperatorSkip})); err == nil {
+	if _, err := suggest.Choose(name, asStrings([]Cause{OperatorReset, OperatorSkip})); err == nil {
 		return fmt.Errorf("%s cannot be overridden, because an operator's order is always obeyed", name)
 	}
-	cause, err := choose(name, recoverableCauses())
+	cause, err := suggest.Choose(name, recoverableCauses())
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,28 @@ func kafkaSettings() []setting {
 			name: "kafka-property", shorthand: "X", argument: "KEY=VALUE", parser: pairs(addProperty),
 			help: "A librdkafka property. It beats the same one in --kafka-config.",
 		},
+		{
+			name: kafkaConfig, argument: "FILE", parser: readEarlier(),
+			help: "A properties file, written for librdkafka or for Java.",
+		},
+		{
+			name: "sasl-password-file", argument: "FILE", parser: parser{set: addPasswordFile},
+			help: "The password for PLAIN or SCRAM.",
+		},
+		{
+			name: "sasl-token-file", argument: "FILE",
+			parser: secretFile(func(d *draft) *string { return &d.client.TokenFile }),
+			help:   "The token for OAUTHBEARER, which something else keeps fresh.",
+		},
+		{
+			name: "kafka-secret-file", argument: "KEY=FILE", parser: pairs(addSecretFile),
+			help: "Read a credential such as sasl.username, ssl.key.password or sasl.oauthbearer.client.secret from a file.",
+		},
+		{
+			name: "aws-msk-region", argument: "REGION",
+			parser: scalar(optional(parseRegion), func(d *draft) *string { return &d.client.MSKRegion }),
+			help:   "Log in with AWS MSK IAM in this region, using the AWS SDK's default credentials.",
+		},
 	}
 }
 
@@ -156,6 +178,10 @@ func webhookSettings() []setting {
 			help:   "For a record that names none. With auto it is application/json for JSON, else application/octet-stream.",
 		},
 		{
+			name: webhookTopics, argument: "MAPPING", parser: parser{shape: shapeTopics, set: addWebhookTopic},
+			help: "Only in the file: maps a topic to a webhook or a content-type of its own.",
+		},
+		{
 			name: ackStatuses, argument: "LIST", initial: "200,201,204",
 			parser: statuses(func(d *draft) *[]int { return &d.hook.AckStatuses }),
 			help:   "Statuses that acknowledge a record. If it is empty, only the Ack call does.",
@@ -191,7 +217,7 @@ func webhookSettings() []setting {
 		},
 		{
 			name: "webhook-signing-secret-file", argument: "FILE",
-			parser: file(func(d *draft) *string { return &d.hook.SigningSecretFile }),
+			parser: secretFile(func(d *draft) *string { return &d.hook.SigningSecretFile }),
 			help:   "Standard Webhooks secrets to sign requests with, one a line.",
 		},
 	}
@@ -199,6 +225,10 @@ func webhookSettings() []setting {
 
 func processSettings() []setting {
 	return []setting{
+		{
+			name: configFile, argument: "FILE", parser: readEarlier(),
+			help: "A YAML file of settings, whose keys are the names of the flags.",
+		},
 		{
 			name: "memory", argument: "SIZE", initial: "64MiB",
 			parser: scalar(parseSize, func(d *draft) *int64 { return &d.process.Memory }).numeric(),
@@ -221,7 +251,7 @@ func processSettings() []setting {
 		},
 		{
 			name: "api-token-file", argument: "FILE",
-			parser: file(func(d *draft) *string { return &d.process.API.TokenFile }),
+			parser: secretFile(func(d *draft) *string { return &d.process.API.TokenFile }),
 			help:   "The bearer token that API calls must carry.",
 		},
 		{
@@ -231,7 +261,7 @@ func processSettings() []setting {
 		},
 		{
 			name: "api-key-file", argument: "FILE",
-			parser: file(func(d *draft) *string { return &d.process.API.KeyFile }),
+			parser: secretFile(func(d *draft) *string { return &d.process.API.KeyFile }),
 			help:   "The PEM key of --api-cert-file.",
 		},
 		{

@@ -58,7 +58,7 @@ func addPartitions(d *draft, v value) error {
 		return fmt.Errorf("%q is neither a partition from 0 to %d nor a range such as 4-7", v.text, highestPartition)
 	}
 	for _, n := range numbers {
-		d.Partitions = append(d.Partitions, int32(n)) //nolint:gosec // at most highestPartition
+		d.Partitions = append(d.Partitions, int32(n))
 	}
 	slices.Sort(d.Partitions)
 	d.Partitions = slices.Compact(d.Partitions)

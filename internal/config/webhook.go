@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	webhookTopics       = "webhook-topics"
 	ackStatuses         = "webhook-ack-statuses"
 	rejectStatuses      = "webhook-reject-statuses"
 	unavailableStatuses = "webhook-unavailable-statuses"
@@ -54,6 +55,20 @@ func parseContentType(text string) (string, error) {
 		return "", fmt.Errorf("%q is neither auto nor a media type, such as application/json", text)
 	}
 	return text, nil
+}
+
+func addWebhookTopic(d *draft, v value) (err error) {
+	if _, err := parseTopicName(v.key); err != nil {
+		return err
+	}
+	topic := d.hook.Topics[v.key]
+	if v.field == "webhook" {
+		topic.URL, err = parseWebhookURL(v.text)
+	} else {
+		topic.ContentType, err = parseContentType(v.text)
+	}
+	d.hook.Topics[v.key] = topic
+	return err
 }
 
 func addHeaderFile(d *draft, v value) error {

@@ -2,10 +2,22 @@
 package suggest
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 )
+
+// Choose returns the choice that the text names, whatever its letter case and separators.
+func Choose(text string, choices []string) (string, error) {
+	for _, c := range choices {
+		if Distance(text, c) == 0 {
+			return c, nil
+		}
+	}
+	return "", fmt.Errorf("unknown value %q; the nearest is %q (valid: %s)",
+		text, Nearest(text, choices), strings.Join(choices, ", "))
+}
 
 // Nearest returns the valid name most like the given one, or "" if there is none.
 // A name that holds the given one, or is held by it, counts as closer than its

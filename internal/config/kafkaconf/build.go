@@ -1,0 +1,246 @@
+package kafkaconf
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/suggest"
+)
+
+// Input is everything that the user said about one cluster.
+type Input struct {
+	Brokers []string
+	// Schemes are the security protocols that stood before brokers' addresses.
+	Schemes []Entry
+	// File, if there is one, gives way to Properties, and those to SecretFiles,
+	// whose values are paths. Later entries win.
+	File                    *File
+	Properties, SecretFiles []Entry
+	TokenFile, MSKRegion    string
+}
+
+type builder struct {
+	Settings
+	origins map[string]string
+	// fromFile holds the properties that nothing but the file sets.
+	fromFile map[string]bool
+	warnings []string
+	problems []error
+}
+
+// Build checks the input, against librdkafka too, without using the network.
+func Build(in Input) (settings Settings, warnings []string, err error) {
+	b := merge(in)
+	if len(b.problems) == 0 {
+		b.finishGroup()
+		b.finishProtocol(in.Schemes)
+		b.finishLogin(in.Brokers)
+	}
+	if len(b.problems) == 0 {
+		b.verify()
+	}
+	if in.File != nil && isRegular(in.File.path) {
+		b.Reread = rereader(in.File, b.fromFile)
+	}
+	return b.Settings, b.warnings, errors.Join(b.problems...)
+}
+
+func merge(in Input) *builder {
+	b := &builder{
+		Settings: Settings{
+			Properties:  map[string]string{Brokers: strings.Join(in.Brokers, ",")},
+			SecretFiles: map[string]string{},
+			TokenFile:   in.TokenFile,
+			MSKRegion:   in.MSKRegion,
+		},
+		origins:  map[string]string{},
+		fromFile: map[string]bool{},
+	}
+	if in.File != nil {
+		for _, e := range in.File.properties {
+			b.set(e)
+			b.fromFile[e.Name] = true
+		}
+	}
+	for _, e := range in.Properties {
+		if e, ok := b.admit(e); ok {
+			b.set(e)
+		}
+	}
+	for _, e := range in.SecretFiles {
+		if e, ok := b.admit(e); ok {
+			b.setSecretFile(e)
+		}
+	}
+	return b
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+var propertyName = regexp.MustCompile(`^[\w.{}-]{1,80}$`)
+
+// admit refuses what is not the user's to set.
+func (b *builder) admit(e Entry) (Entry, bool) {
+	e.Name = canonical(e.Name)
+	delete(b.fromFile, e.Name)
+	switch {
+	case !propertyName.MatchString(e.Name):
+		b.problems = append(b.problems, fmt.Errorf("%s: what stands before = is not a property's name", e.Origin))
+	case agreesWithSidecar(e):
+	case whyOwned(e.Name) != "":
+		b.problems = append(b.problems, e.errorf("cannot be set: %s", whyOwned(e.Name)))
+	case isJavaOnly(e.Name) && e.Name != truststore && e.Name != "ssl.truststore.password":
+		b.problems = append(b.problems, e.errorf("this is Java's property; put it in a file and name that with --kafka-config"))
+	default:
+		return e, true
+	}
+	return e, false
+}
+
+func (b *builder) setSecretFile(e Entry) {
+	if !isCredential(e.Name) {
+		b.problems = append(b.problems, e.errorf("only user names, passwords, secrets and PEM text are read from files; use -X"))
+		return
+	}
+	delete(b.Properties, e.Name)
+	b.SecretFiles[e.Name], b.origins[e.Name] = e.Value, e.Origin
+}
+
+// set takes an empty value to undo a weaker source.
+func (b *builder) set(e Entry) {
+	value, err := b.normalize(e)
+	if err != nil {
+		b.problems = append(b.problems, e.errorf("%w", err))
+	}
+	b.origins[e.Name] = e.Origin
+	if b.Properties[e.Name] = value; value == "" {
+		delete(b.Properties, e.Name)
+	}
+}
+
+var secondProperty = regexp.MustCompile(`[,; ]\s*([a-z]+(?:\.[a-z]+)+)=`)
+
+func (b *builder) normalize(e Entry) (string, error) {
+	if strings.ContainsRune(e.Value, 0) {
+		return "", errors.New("the value holds a NUL byte")
+	}
+	if IsSecret(e.Name) {
+		return strings.Trim(e.Value, "\r\n"), nil
+	}
+	value := strings.TrimSpace(e.Value)
+	if m := secondProperty.FindStringSubmatch(value); m != nil && slices.Contains(knownNames(), m[1]) {
+		return "", fmt.Errorf("%s follows in the same value; give each property its own -X, or its own line", m[1])
+	}
+	switch {
+	case e.Name == "ssl.endpoint.identification.algorithm":
+		return cmp.Or(strings.ToLower(value), "none"), nil
+	case value == "":
+		return "", nil
+	case e.Name == Mechanism:
+		return normalizeMechanism(value)
+	case e.Name == assignors:
+		return b.normalizeAssignors(e)
+	case enumerations[e.Name] != nil:
+		return suggest.Choose(value, enumerations[e.Name])
+	case slices.Contains(integerNames, e.Name):
+		n, err := strconv.ParseInt(value, 10, 32)
+		if err != nil {
+			return "", fmt.Errorf("%q is not a whole number that fits 32 bits; write digits only, with no unit", value)
+		}
+		return strconv.FormatInt(n, 10), nil
+	}
+	return value, nil
+}
+
+func (b *builder) normalizeAssignors(e Entry) (string, error) {
+	kept, dropped, err := translateAssignors(e.Value)
+	if err == nil && len(dropped) > 0 {
+		b.warnings = append(b.warnings, e.errorf("only %s is used, because librdkafka lacks %s or cannot offer it beside that",
+			strings.Join(kept, ","), strings.Join(dropped, ",")).Error())
+	}
+	return strings.Join(kept, ","), err
+}
+
+// finishGroup lets a file that was written for the classic protocol serve the new one.
+func (b *builder) finishGroup() {
+	if b.Properties["group.protocol"] != "consumer" {
+		return
+	}
+	for _, name := range []string{"session.timeout.ms", "heartbeat.interval.ms", assignors} {
+		if b.fromFile[name] {
+			delete(b.Properties, name)
+			b.warn(name, "has no effect: the broker decides it under group.protocol=consumer")
+		}
+	}
+}
+
+func (b *builder) has(name string) bool { return b.Properties[name] != "" || b.SecretFiles[name] != "" }
+
+func (b *builder) entry(name string) Entry {
+	return Entry{Name: name, Origin: cmp.Or(b.origins[name], "Kafka settings")}
+}
+
+func (b *builder) refuse(name, format string, args ...any) {
+	b.problems = append(b.problems, b.entry(name).errorf(format, args...))
+}
+
+func (b *builder) warn(name, text string) {
+	b.warnings = append(b.warnings, b.entry(name).errorf("%s", text).Error())
+}
+
+func (b *builder) verify() {
+	properties, err := b.Read()
+	faults := []error{err}
+	if err == nil {
+		faults = Verify(properties)
+	}
+	for _, fault := range faults {
+		if of, ok := errors.AsType[*PropertyError](fault); ok {
+			b.refuse(of.Name, "%w", of.Err)
+		} else {
+			b.problems = append(b.problems, fault)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		if value := properties[name]; isCredential(name) && strings.Trim(value, " \t") != value {
+			b.warn(name, "begins or ends with a space, which counts as part of it")
+		}
+	}
+}
+
+// rereader returns what reads a file's credentials again. One that has vanished
+// is taken for a file that is being written.
+func rereader(old *File, fromFile map[string]bool) func() (map[string]string, error) {
+	credentials := func(f *File) map[string]string {
+		found := map[string]string{}
+		for _, e := range f.properties {
+			if isCredential(e.Name) && fromFile[e.Name] && e.Value != "" {
+				found[e.Name] = e.Value
+			}
+		}
+		return found
+	}
+	return func() (map[string]string, error) {
+		f, err := ReadFile(old.path, old.lookup)
+		if err != nil {
+			return nil, err
+		}
+		fresh := credentials(f)
+		for name := range credentials(old) {
+			if fresh[name] == "" {
+				return nil, faultOf(name, "%s no longer sets it", old.path)
+			}
+		}
+		return fresh, nil
+	}
+}

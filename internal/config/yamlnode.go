@@ -1,0 +1,138 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/textfile"
+)
+
+// expandedLimit bounds a file with its aliases written out. Every node counts
+// for nodeCost bytes, which also ends an alias that holds itself.
+const (
+	expandedLimit = 4 << 20
+	nodeCost      = 64
+)
+
+var (
+	syntaxError   = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+)
+
+// parseYAML returns the file's one document, or nil when it is empty.
+func parseYAML(path string) (*yaml.Node, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, explainSyntax(path, text, err)
+		}
+		if next := document.Content[0]; isNull(next) {
+			continue
+		} else if root != nil {
+			return nil, fmt.Errorf("%s:%d: a second document starts here; list several consumers under \"subscriptions\"", path, next.Line)
+		}
+		root = document.Content[0]
+	}
+	if budget := expandedLimit; root != nil && !fits(root, &budget) {
+		return nil, fmt.Errorf("%s: the file is too large once its aliases are written out", path)
+	}
+	return root, nil
+}
+
+// explainSyntax hides an unknown anchor, which is often a password that starts with "*".
+func explainSyntax(path, text string, err error) error {
+	if m := unknownAnchor.FindStringSubmatch(err.Error()); m != nil {
+		before, _, _ := strings.Cut(text, "*"+m[1])
+		return fmt.Errorf("%s:%d: an alias has no anchor; put a value that starts with * in quotes", path, strings.Count(before, "\n")+1)
+	}
+	m := syntaxError.FindStringSubmatch(err.Error())
+	if m == nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if m[1] != "" {
+		path += ":" + m[1]
+	}
+	return fmt.Errorf("%s: %s; indent with spaces, and put a value with special characters in single quotes", path, m[2])
+}
+
+func fits(n *yaml.Node, budget *int) bool {
+	if *budget -= nodeCost + len(n.Value); *budget < 0 {
+		return false
+	}
+	for _, child := range n.Content {
+		if !fits(child, budget) {
+			return false
+		}
+	}
+	return n.Alias == nil || fits(n.Alias, budget)
+}
+
+func resolved(n *yaml.Node) *yaml.Node {
+	if n.Alias != nil {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
+
+// items takes anything but a sequence as a sequence of one.
+func items(n *yaml.Node) []*yaml.Node {
+	if n.Kind != yaml.SequenceNode {
+		return []*yaml.Node{n}
+	}
+	found := make([]*yaml.Node, len(n.Content))
+	for i, item := range n.Content {
+		found[i] = resolved(item)
+	}
+	return found
+}
+
+// A member is one key of a mapping, with its value.
+type member struct {
+	key   string
+	line  int
+	value *yaml.Node
+}
+
+// members lists a mapping's own keys, and then those that "<<" merges in.
+func (f *settingsFile) members(n *yaml.Node, origin string) []member {
+	if n.Kind != yaml.MappingNode {
+		f.refuse(origin, "expected lines of the form \"key: value\"")
+		return nil
+	}
+	var own, merged []member
+	lines := map[string]int{}
+	for i := 0; i < len(n.Content); i += 2 {
+		key, value := resolved(n.Content[i]), resolved(n.Content[i+1])
+		if key.Tag == "!!merge" {
+			for _, source := range items(value) {
+				merged = append(merged, f.members(source, f.at(key.Line, "<<"))...)
+			}
+			continue
+		}
+		if first, twice := lines[key.Value]; twice {
+			f.refuse(f.at(key.Line, key.Value), "line %d sets this key too; keep one, with a list if it has several values", first)
+		}
+		lines[key.Value] = key.Line
+		own = append(own, member{key.Value, key.Line, value})
+	}
+	for _, m := range merged {
+		if _, set := lines[m.key]; !set {
+			lines[m.key], own = m.line, append(own, m)
+		}
+	}
+	return own
+}
