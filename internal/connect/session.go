@@ -1,0 +1,113 @@
+package connect
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+)
+
+const (
+	closeTimeout = 5 * time.Second
+	// failureMemory is a little longer than librdkafka keeps quiet about a
+	// failure that repeats.
+	failureMemory = 45 * time.Second
+)
+
+// A session does for one client what consumers and producers both need.
+type session struct {
+	factory *Factory
+	client  login
+	ctx     context.Context
+	cancel  context.CancelFunc
+}
+
+func (f *Factory) startSession(client login, logs <-chan kafka.LogEvent) *session {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &session{factory: f, client: client, ctx: ctx, cancel: cancel}
+	go s.forwardLogs(logs)
+	go f.credentials.follow(ctx.Done())
+	return s
+}
+
+func (s *session) end(closeClient func()) {
+	defer s.cancel()
+	s.factory.credentials.forget(s.client)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		closeClient()
+	}()
+	select {
+	case <-done:
+	case <-time.After(closeTimeout):
+	}
+}
+
+// serve returns nil for an event that it has dealt with.
+func (s *session) serve(event kafka.Event) kafka.Event {
+	switch e := event.(type) {
+	case kafka.OAuthBearerTokenRefresh:
+		// Signing may wait for AWS, which must not hold up a rebalance.
+		go s.factory.credentials.renewToken(s.ctx, s.client)
+		return nil
+	case kafka.Error:
+		return s.withCause(e)
+	}
+	return event
+}
+
+// withCause keeps "all brokers are down", which follows every failure to connect,
+// from hiding the failure itself.
+func (s *session) withCause(err kafka.Error) kafka.Error {
+	switch err.Code() {
+	case kafka.ErrAllBrokersDown:
+		if cause := s.factory.LastFailure(); cause != nil {
+			return kafka.NewError(err.Code(), cause.Error(), false)
+		}
+	case kafka.ErrAuthentication, kafka.ErrSsl, kafka.ErrResolve, kafka.ErrTransport:
+		s.factory.lastFailure.Store(&failure{err, time.Now()})
+	default:
+	}
+	return err
+}
+
+type failure struct {
+	err kafka.Error
+	at  time.Time
+}
+
+// LastFailure returns why a connection of any client failed lately, or nil. It
+// is the likely cause of a call that only timed out.
+func (f *Factory) LastFailure() error {
+	if last := f.lastFailure.Load(); last != nil && time.Since(last.at) < failureMemory {
+		return last.err
+	}
+	return nil
+}
+
+// forwardLogs keeps librdkafka's lines at debug level unless the user asked for
+// them: what matters in them also arrives as an error, which is said plainly.
+func (s *session) forwardLogs(logs <-chan kafka.LogEvent) {
+	f, level := s.factory, slog.LevelDebug
+	if f.Property("debug") != "" {
+		level = slog.LevelInfo
+	}
+	for {
+		select {
+		case line, ok := <-logs:
+			if !ok {
+				return
+			}
+			// A broker that hangs up on the wrong protocol shows only in the log.
+			if line.Tag == "FAIL" && strings.Contains(line.Message, "security.protocol") {
+				f.lastFailure.Store(&failure{kafka.NewError(kafka.ErrTransport, line.Message, false), time.Now()})
+			}
+			f.log.Log(s.ctx, level, "librdkafka", "client", line.Name, "tag", line.Tag, "text", line.Message)
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
