@@ -25,7 +25,7 @@ func Verify(properties map[string]string) []error {
 		if err == nil {
 			return faults
 		}
-		fault := explainRefusal(err.Error(), remaining)
+		fault := explainRefusal(strings.TrimSpace(err.Error()), remaining)
 		faults = append(faults, fault)
 		// librdkafka stops at the first name or value that is wrong by itself.
 		of, ok := errors.AsType[*PropertyError](fault)
