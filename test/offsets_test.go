@@ -1,0 +1,223 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+)
+
+func offsetsRun(t *testing.T, feed bed.Feed, args ...string) bed.Result {
+	t.Helper()
+	return bed.Exec(t, slices.Concat([]string{"offsets"}, args, feed.Args())...)
+}
+
+func offsetsOK(t *testing.T, feed bed.Feed, args ...string) (stdout string) {
+	t.Helper()
+	result := offsetsRun(t, feed, args...)
+	if result.Code != 0 {
+		t.Fatalf("offsets %v gave %+v", args, result)
+	}
+	return result.Stdout
+}
+
+// offsetsWant looks for the parts in output whose padding has become one space.
+func offsetsWant(t *testing.T, output string, parts ...string) {
+	t.Helper()
+	if !bed.ContainsAll(strings.Join(strings.Fields(output), " ")+" ", parts...) {
+		t.Errorf("want %q in:\n%s", parts, output)
+	}
+}
+
+func offsetsFails(t *testing.T, result bed.Result, code int, parts ...string) {
+	t.Helper()
+	if offsetsWant(t, result.Stdout+result.Stderr, parts...); result.Code != code {
+		t.Errorf("exit code %d, want %d: %s", result.Code, code, result.Stderr)
+	}
+}
+
+// offsetsHourly fills partition 0 with ten records, from 10 hours to 1 hour old.
+func offsetsHourly(feed bed.Feed) (oldest time.Time) {
+	oldest = time.Now().Add(-10 * time.Hour).Truncate(time.Second)
+	for i := range 10 {
+		feed.Produce(&kgo.Record{Value: []byte("x"), Timestamp: oldest.Add(time.Duration(i) * time.Hour)})
+	}
+	return oldest
+}
+
+func offsetsWantUntouched(t *testing.T, feed bed.Feed) {
+	t.Helper()
+	topics, err := feed.Broker.Admin.ListTopics(bed.Context(t))
+	bed.Must(t, err)
+	if commits := feed.Broker.Commits(feed.Group, feed.Topic); len(commits) > 0 || topics.Has(recoveryCheckpoints(feed)) {
+		t.Errorf("it wrote a checkpoint topic or the commits %v", commits)
+	}
+}
+
+func TestOffsetsShow(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(1)
+	offsetsHourly(feed)
+	offsetsWant(t, offsetsOK(t, feed, "show"), "0 member(s)", feed.Topic+" 0 missing missing 0 10 - - - ")
+	offsetsWant(t, offsetsOK(t, feed, "show", "--json"), `"commit": null`, `"lag": null`, `"lagSeconds": null`)
+	offsetsWantUntouched(t, feed)
+
+	pod := recoveryRun(feed, bed.Span(7, 10), "-X", "client.id=pod-a")
+	feed.WaitCommit(0, 7)
+	var shown struct {
+		Protected  bool
+		Partitions []struct {
+			Commit, LogEnd, Lag int64
+			LagSeconds          float64
+			Member              struct{ ClientID string }
+		}
+	}
+	bed.Must(t, json.Unmarshal([]byte(offsetsOK(t, feed, "show", "--json")), &shown))
+	if p := shown.Partitions[0]; !shown.Protected || p.Commit != 7 || p.LogEnd != 10 || p.Lag != 3 || int(p.LagSeconds/3600) != 3 || p.Member.ClientID != "pod-a" {
+		t.Errorf("got %+v", shown)
+	}
+	pod.leave()
+	recoveryExpire(t, feed)
+	offsetsWant(t, offsetsOK(t, feed, "show"), " 0 missing 7 (final) 0 10 - - - ", "will resume from its checkpoint at 7")
+}
+
+func TestOffsetsResetTargets(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(1)
+	oldest := offsetsHourly(feed)
+	recoveryTrim(t, feed, 1)
+	offsetsFails(t, offsetsRun(t, feed, "reset", "--to", "-1", "--execute"), 2, "no position")
+	offsetsFails(t, offsetsRun(t, feed, "reset", "--to", "11", "--execute"), 2, feed.Topic+"/0", "spans 1 to 10")
+	offsetsFails(t, offsetsRun(t, feed, "reset", "--to", "newest", "--execute"), 2, "earliest, latest")
+	offsetsFails(t, offsetsRun(t, feed, "reset", "--to", "3", "--only", feed.Topic+"/1", "--execute"), 2, "--only")
+	offsetsWant(t, offsetsOK(t, feed, "reset", "--to", "3"), " 0 missing 3 unknown unknown")
+	offsetsWantUntouched(t, feed)
+
+	recoveryCommit(t, feed, 0, 5, "")
+	for to, want := range map[string]string{
+		"earliest": "1 0 4", "latest": "10 5 0", "7": "7 2 0", "-2": "3 0 2", "+2": "7 2 0", "-100": "1 0 4", "+9223372036854775807": "10 5 0",
+		"150m": "8 3 0", oldest.Add(2 * time.Hour).Format(time.RFC3339): "2 0 3",
+	} {
+		offsetsWant(t, offsetsOK(t, feed, "reset", "--to", to), feed.Topic+" 0 5 "+want+" ")
+	}
+	feed.WaitCommit(0, 5)
+	offsetsWant(t, offsetsOK(t, feed, "reset", "--to", "8", "--execute", "--json"), `"executed": true`, `"moved": true`, `"skipped": 3`)
+	feed.WaitCommit(0, 8)
+
+	recoveryExpire(t, feed)
+	recoveryRun(feed, nil).app.WantOffsets(0, 8, 9)
+}
+
+func TestOffsetsExportAndImportKeepWhatWasAcknowledgedOutOfOrder(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(2)
+	offsetsFails(t, offsetsRun(t, feed, "export"), 1, "no commit and no checkpoint")
+	feed.FillAll(10)
+	pod := recoveryRun(feed, []int64{3, 6})
+	pod.waitAcked(16)
+	pod.leave()
+	export := offsetsOK(t, feed, "export")
+
+	pod = recoveryRun(feed, nil)
+	feed.WaitLagZero()
+	result := bed.Command{Args: append([]string{"offsets", "import", "-", "--execute"}, feed.Args()...), Stdin: export}.Exec(t)
+	offsetsFails(t, result, 0, feed.Topic+" 1 10 3 0 2 ", "2 of 2")
+	feed.WaitLagZero()
+	pod.app.WantOffsets(0, 3, 6, 3, 6)
+	pod.app.WantOffsets(1, 3, 6, 3, 6)
+}
+
+func TestOffsetsImportReadsKafkasOwnTool(t *testing.T) {
+	t.Parallel()
+	bed.NeedKafka(t)
+	old := bed.Shared(t).Feed(2)
+	old.FillAll(10)
+	recoveryCommit(t, old, 0, 4, "")
+	recoveryCommit(t, old, 1, 10, "")
+	for _, args := range [][]string{{"--describe"}, {"--reset-offsets", "--all-topics", "--to-current", "--export"}} {
+		printed := old.Broker.GroupTool(append(args, "--group", old.Group)...)
+		feed := bed.Feed{Broker: old.Broker, Topic: old.Topic, Group: bed.Name(t, "new")}
+		offsetsOK(t, feed, "import", bed.File(t, "offsets.txt", printed.Stderr+printed.Stdout), "--execute")
+		feed.WaitCommit(0, 4)
+		feed.WaitCommit(1, 10)
+	}
+}
+
+func TestOffsetsImportRefusesABadFileBeforeWriting(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(2)
+	feed.FillAll(100)
+	importing := func(content string, args ...string) bed.Result {
+		file := bed.File(t, "offsets.csv", strings.ReplaceAll(content, "TOPIC", feed.Topic))
+		return offsetsRun(t, feed, append([]string{"import", file, "--execute"}, args...)...)
+	}
+	for content, want := range map[string]string{
+		"TOPIC,0,5\nTOPIC,1,":              "line 2: ",
+		"TOPIC,0,5\nTOPIC,1,7":             "line 2: the file ends in the offset 7",
+		"TOPIC,0,5\n":                      "line 1: the file ends without " + feed.Topic + "/1",
+		"TOPIC,0,5\nTOPIC,1,5\nelse,0,5\n": `line 3: topic "else"`,
+		"TOPIC,0,5\nTOPIC,2,5\n":           "line 2: topic " + feed.Topic + " has no partition 2",
+		"TOPIC,0,5\n\nTOPIC,1,101\n":       "line 3: offset 101 is outside the log",
+	} {
+		offsetsFails(t, importing(content), 2, "offsets.csv: "+want)
+	}
+	offsetsFails(t, importing("TOPIC,0,5\nTOPIC,1,5\n", "--by", "time"), 2, "saves no times")
+	offsetsWantUntouched(t, feed)
+
+	offsetsFails(t, importing("TOPIC,0,5\n", "--partial"), 0, "/1 has no offset in the file")
+	feed.WaitCommit(1, -1)
+	offsetsFails(t, importing("\ufeffWARN: dry run\r\n\r\nTOPIC,1,6\r\nTOPIC,0,75"), 0)
+	feed.WaitCommit(0, 75)
+	feed.WaitCommit(1, 6)
+}
+
+func TestOffsetsCheck(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(2, fmt.Sprint("retention.ms=", (12*time.Hour).Milliseconds()))
+	offsetsHourly(feed)
+	offsetsFails(t, offsetsRun(t, feed, "check"), 1, "has no committed offsets")
+	offsetsWantUntouched(t, feed)
+
+	recoveryCommit(t, feed, 0, 0, "")
+	offsetsFails(t, offsetsRun(t, feed, "check"), 1, feed.Topic+"/0: retention is about to pass", "keeps records for 12h")
+	offsetsFails(t, offsetsRun(t, feed, "check", "--margin", "1h"), 0, "passed")
+	recoveryCommit(t, feed, 0, 5, "")
+	offsetsFails(t, offsetsRun(t, feed, "check", "--json"), 0, `"findings": []`)
+
+	feed.Fill(1, 1)
+	recoveryTrim(t, feed, 8)
+	offsetsFails(t, offsetsRun(t, feed, "check", "--topic", "missing"), 1, "/0: retention has passed its position: 3 offsets", "/1: it has no commit", "topic missing: ", "3 finding(s)")
+}
+
+func TestOffsetsForget(t *testing.T) {
+	t.Parallel()
+	recoveryEachProtocol(t, func(t *testing.T, protocol bed.Protocol) {
+		feed := bed.Shared(t).Feed(1)
+		feed.Fill(0, 5)
+		pod := recoveryRun(feed, nil, protocol.Args...)
+		feed.WaitCommit(0, 5)
+		offsetsFails(t, offsetsRun(t, feed, "forget", "--execute"), 1, "is running")
+		pod.leave()
+
+		offsetsWant(t, offsetsOK(t, feed, "forget", "--commits"), "Nothing was changed")
+		offsetsWant(t, offsetsOK(t, feed, "show"), " 0 5 5 (final) ")
+		offsetsWant(t, offsetsOK(t, feed, "forget", "--execute"), "keeps 1 commit(s)")
+		offsetsWant(t, offsetsOK(t, feed, "show"), " 0 5 missing ")
+		offsetsOK(t, feed, "forget", "--commits", "--execute")
+
+		feed.Fill(0, 5)
+		recoveryRun(feed, nil, protocol.With("--start", "latest")...).wantReport(t, "no_position ?>10 lost ? replayed ?")
+	})
+}
+
+func TestOffsetsSayWhyKafkaCannotBeReached(t *testing.T) {
+	t.Parallel()
+	addr := bed.FreeAddr(t)
+	offsetsFails(t, bed.Exec(t, "offsets", "show", "--brokers", addr, "--group", "g", "--topic", "t"), 1, addr, "refused")
+}

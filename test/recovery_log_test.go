@@ -1,0 +1,143 @@
+package test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+)
+
+func TestRecoveryFromRetentionWhileStopped(t *testing.T) {
+	t.Parallel()
+	recoveryEachProtocol(t, func(t *testing.T, protocol bed.Protocol) {
+		auto := bed.Shared(t).Feed(1)
+		latest := bed.Feed{Broker: auto.Broker, Topic: auto.Topic, Group: bed.Name(t, "latest")}
+		auto.Fill(0, 10)
+		recoveryConsume(auto, protocol.Args...)
+		recoveryConsume(latest, protocol.Args...)
+		auto.Fill(0, 90)
+		recoveryTrim(t, auto, 50)
+
+		recoveryRefuses(t, auto, 3, protocol.With("--recover", "retention_overrun=fail"), "retention_overrun", "40 offsets")
+		pod := recoveryRun(auto, nil, protocol.With("--start", "latest")...)
+		auto.WaitCommit(0, 100)
+		pod.app.WantOffsets(0, bed.Span(50, 100)...)
+		pod.wantReport(t, "retention_overrun 10>50 lost 40 replayed 0")
+
+		pod = recoveryRun(latest, nil, protocol.With("--recover", "retention_overrun=latest")...)
+		pod.wantReport(t, "retention_overrun 10>100 lost 90 replayed 0")
+		latest.Fill(0, 1)
+		pod.app.WantOffsets(0, 100)
+	})
+}
+
+func TestRecoveryFromRetentionWhileRunning(t *testing.T) {
+	t.Parallel()
+	recoveryEachProtocol(t, func(t *testing.T, protocol bed.Protocol) {
+		const end, start = 200, 180
+		source := bed.Shared(t).Feed(1)
+		// Far more than the sidecar's memory, so that most is still to be fetched.
+		for range end / 5 {
+			var records []*kgo.Record
+			for range 5 {
+				records = append(records, &kgo.Record{Value: make([]byte, 100_000)})
+			}
+			source.Produce(records...)
+		}
+		trimmed := make(chan struct{})
+		feeds, pods := map[string]bed.Feed{}, map[string]recoveryPod{}
+		for _, action := range []string{"auto", "latest", "fail"} {
+			feeds[action] = bed.Feed{Broker: source.Broker, Topic: source.Topic, Group: bed.Name(t, action)}
+			sidecar := feeds[action].Run(protocol.With("--memory", "8MiB", "--recover", "retention_overrun="+action)...)
+			pods[action] = recoveryPod{sidecar, sidecar.Stream(bed.Script{OnBatch: func(app *bed.StreamApp, batch *pb.Batch) {
+				select {
+				case <-trimmed:
+					bed.AckAll(app, batch)
+				case <-app.Context().Done():
+				}
+			}})}
+			pods[action].app.WaitDeliveries(1)
+		}
+		recoveryTrim(t, source, start)
+		close(trimmed)
+
+		for action, resumes := range map[string]int64{"auto": start, "latest": end} {
+			fetched := pods[action].WaitRecovery("retention_overrun").GetOldOffset()
+			pods[action].wantReport(t, fmt.Sprintf("retention_overrun %d>%d lost %d replayed 0", fetched, resumes, resumes-fetched))
+			feeds[action].WaitCommit(0, end)
+			pods[action].app.WantOffsets(0, slices.Concat(bed.Span(0, fetched), bed.Span(resumes, end))...)
+		}
+		failed := pods["fail"]
+		failed.WaitExit(3)
+		failed.WaitOutput("sidecar: ", source.Topic+"/0", "retention_overrun")
+		commit := feeds["fail"].Committed(0)
+		if failed.app.WantOffsets(0, bed.Span(0, commit)...); commit >= start {
+			t.Errorf("with the action fail it committed %d", commit)
+		}
+	})
+}
+
+func recoveryRecreate(feed bed.Feed, records int) {
+	feed.Broker.DeleteTopic(feed.Topic)
+	feed.Broker.CreateTopic(feed.Topic, 1)
+	feed.Fill(0, records)
+}
+
+func TestRecoveryFromARecreatedTopic(t *testing.T) {
+	t.Parallel()
+	for _, length := range []int64{20, 150} {
+		t.Run(fmt.Sprint("stopped, ", length), func(t *testing.T) {
+			t.Parallel()
+			recoveryEachProtocol(t, func(t *testing.T, protocol bed.Protocol) {
+				feed := bed.Shared(t).Feed(1)
+				feed.Fill(0, 100)
+				recoveryConsume(feed, protocol.Args...)
+				late := feed.Broker.Commits(feed.Group, feed.Topic)[0]
+				recoveryRecreate(feed, int(length))
+				if length > 100 {
+					// A commit that was on its way lands on the new topic.
+					recoveryCommit(t, feed, 0, late.At, late.Metadata)
+				}
+				pod := recoveryRun(feed, nil, protocol.With("--start", "latest")...)
+				pod.app.WantOffsets(0, bed.Span(0, length)...)
+				pod.wantReport(t, "topic_recreated 100>0 lost ? replayed 0")
+			})
+		})
+		t.Run(fmt.Sprint("running, ", length), func(t *testing.T) {
+			t.Parallel()
+			recoveryEachProtocol(t, func(t *testing.T, protocol bed.Protocol) { recoveryRecreateUnder(t, length, protocol.Args) })
+		})
+	}
+	t.Run("running, checkpoints off", func(t *testing.T) {
+		t.Parallel()
+		recoveryRecreateUnder(t, 150, []string{"--checkpoint-topic", "off"})
+	})
+}
+
+// recoveryRecreateUnder has the app hold record 100 of the old topic.
+func recoveryRecreateUnder(t *testing.T, length int64, args []string) {
+	feed := bed.Shared(t).Feed(1)
+	pod := recoveryRun(feed, []int64{100}, slices.Concat(args, []string{"--start", "latest"})...)
+	feed.WaitCommit(0, 0)
+	feed.Fill(0, 101)
+	feed.WaitCommit(0, 100)
+	held := pod.app.WaitDeliveries(101)[100]
+	pod.Freeze()
+	recoveryRecreate(feed, int(length))
+	pod.Thaw()
+
+	pod.app.WantOffsets(0, slices.Concat(bed.Span(0, 101), bed.Span(0, length))...)
+	// The old offset is the last checkpoint's, which trails the commit.
+	pod.wantReport(t, fmt.Sprintf("topic_recreated %d>0 lost ? replayed 0", pod.WaitRecovery("topic_recreated").GetOldOffset()))
+	if pod.app.TryAck(held.AckID) {
+		t.Error("an ack from the old topic was accepted")
+	}
+	feed.WaitCommit(0, min(length, 100))
+	if deliveries := pod.app.Deliveries(); deliveries[0].ID == deliveries[101].ID {
+		t.Errorf("the new topic's first record has the old one's id %s", deliveries[0].ID)
+	}
+}
