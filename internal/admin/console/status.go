@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -46,11 +47,19 @@ func Status(reply *pb.StatusResponse, now time.Time) string {
 		for _, p := range sub.GetPartitions() {
 			writeBlocked(&out, sub.GetName(), p, now)
 		}
-		if len(sub.GetRecoveries()) > 0 {
-			out.WriteString("\n" + Recoveries(sub.GetRecoveries()...))
+		if listed := moves(sub); len(listed) > 0 {
+			out.WriteString("\n" + Recoveries(listed...))
 		}
 	}
 	return out.String()
+}
+
+// moves leaves out a new group's start, which is one no_position a partition and
+// no loss. Without checkpoints that may also be an old group whose offsets expired.
+func moves(sub *pb.SubscriptionStatus) []*pb.Recovery {
+	return slices.DeleteFunc(slices.Clone(sub.GetRecoveries()), func(r *pb.Recovery) bool {
+		return r.GetCause() == string(config.NoPosition) && (sub.GetCheckpointsProtected() || r.GetNewOffset() == 0)
+	})
 }
 
 func writeSummary(w io.Writer, sub *pb.SubscriptionStatus) {
@@ -77,7 +86,7 @@ func totalLost(sub *pb.SubscriptionStatus) string {
 	for _, n := range sub.GetTotals().GetOffsetsLost() {
 		lost += n
 	}
-	for _, r := range sub.GetRecoveries() {
+	for _, r := range moves(sub) {
 		if r.OffsetsLost == nil {
 			return fmt.Sprintf("%d and an unknown number", lost)
 		}
@@ -97,9 +106,13 @@ func writePartitions(w io.Writer, partitions []*pb.PartitionStatus) {
 		if p.LagSeconds != nil {
 			behind = rounded(time.Duration(p.GetLagSeconds() * float64(time.Second)))
 		}
+		reason := p.GetReason()
+		if p.GetBlocked() != nil {
+			reason = "see below"
+		}
 		rows = append(rows, []any{
 			p.GetTopic(), p.GetPartition(), telemetry.StateName(p.GetState()),
-			known(p.LogStart), known(p.Committed), known(p.LogEnd), known(p.Lag), behind, p.GetInFlight(), p.GetReason(),
+			known(p.LogStart), known(p.Committed), known(p.LogEnd), known(p.Lag), behind, p.GetInFlight(), reason,
 		})
 	}
 	table(w, rows)
@@ -120,8 +133,13 @@ func writeBlocked(w io.Writer, subscription string, p *pb.PartitionStatus, now t
 	}
 	line(w, "")
 	line(w, "%s/%d is held up at offset %d (id %s)", p.GetTopic(), p.GetPartition(), record.GetOffset(), record.GetId())
+	if p.GetReason() != "" {
+		line(w, "  reason:      %s", p.GetReason())
+	}
+	if !strings.Contains(p.GetReason(), record.GetLastError()) {
+		line(w, "  last error:  %s", record.GetLastError())
+	}
 	line(w, "  attempts:    %d", record.GetAttempts())
-	line(w, "  last error:  %s", record.GetLastError())
 	line(w, "  next retry:  %s", retry)
 	line(w, "  to give up:  %s --topic %s --partition %d --offset %d", skip, shellWord(p.GetTopic()), p.GetPartition(), record.GetOffset())
 }

@@ -27,7 +27,7 @@ func troubledStatus() *pb.StatusResponse {
 				LogStart: n(0), Committed: n(5), LogEnd: n(9), Lag: n(4), LagSeconds: new(90.2),
 				Blocked: &pb.BlockedRecord{Offset: 5, Id: "x-0-5", Attempts: 3, LastError: "\x1b[2J\u009b", NextRetry: timestamppb.New(now.Add(1500 * time.Millisecond))},
 			},
-			{Topic: "a", Partition: 1, State: pb.PartitionStatus_STATE_STARTING},
+			{Topic: "a", Partition: 1, State: pb.PartitionStatus_STATE_STARTING, Reason: "a\tb"},
 		},
 		Recoveries: []*pb.Recovery{{Topic: "a", Cause: "topic_recreated", OldOffset: n(100), Detail: "new id", Time: timestamppb.New(now)}},
 	}, {Name: "default", Group: "h", Topics: []string{"c"}, State: pb.SubscriptionStatus_STATE_WAITING_FOR_APP, Reason: "no stream is open"}}}
@@ -40,12 +40,13 @@ func TestStatus(t *testing.T) {
   PROBLEM: topic b is missing
 
 TOPIC  PARTITION  STATE     START    COMMITTED  END      LAG      BEHIND   IN FLIGHT  REASON
-a      0          blocked   0        5          9        4        1m30s    0          no\tgood
-a      1          starting  unknown  unknown    unknown  unknown  unknown  0
+a      0          blocked   0        5          9        4        1m30s    0          see below
+a      1          starting  unknown  unknown    unknown  unknown  unknown  0          a\tb
 
 a/0 is held up at offset 5 (id x-0-5)
-  attempts:    3
+  reason:      no\tgood
   last error:  \x1b[2J\u009b
+  attempts:    3
   next retry:  in 1.5s
   to give up:  sidecar skip --subscription refunds --topic a --partition 0 --offset 5
 
@@ -60,6 +61,21 @@ This sidecar reads no partition now.
 `
 	if diff := cmp.Diff(want, Status(troubledStatus(), now)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAFirstStartIsNoLoss(t *testing.T) {
+	for _, c := range []struct {
+		protected bool
+		offset    int64
+		shown     bool
+	}{{true, 50, false}, {false, 0, false}, {false, 50, true}} {
+		text := Status(&pb.StatusResponse{Subscriptions: []*pb.SubscriptionStatus{{
+			CheckpointsProtected: c.protected, Recoveries: []*pb.Recovery{{Cause: "no_position", NewOffset: c.offset}},
+		}}}, now)
+		if strings.Contains(text, "no_position") != c.shown || strings.Contains(text, "unknown number") != c.shown {
+			t.Errorf("%+v:\n%s", c, text)
+		}
 	}
 }
 

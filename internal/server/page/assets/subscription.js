@@ -10,6 +10,11 @@ const shellWord = (text) => (/^[\w.-]+$/.test(text) ? text : `'${printable(text)
 
 export const stuck = (sub) => (sub.partitions ?? []).filter((p) => tone(p.state) === "bad");
 
+// A new group reports one no_position a partition, which is no loss. Without
+// checkpoints it may also be an old group whose offsets expired.
+const isFirstStart = (sub, r) => r.cause === "no_position" && (sub.checkpointsProtected || r.newOffset === "0");
+const moves = (sub) => (sub.recoveries ?? []).filter((r) => !isFirstStart(sub, r));
+
 function heading(sub) {
   const blocked = stuck(sub).length;
   return el("div", "title",
@@ -29,8 +34,8 @@ function stuckNotice(sub, p) {
   return el("div", "notice bad",
     el("strong", "", `${title} at offset ${record.offset}`),
     el("span", "dim", ` ${record.attempts} ${record.attempts === 1 ? "attempt" : "attempts"}, ${retry} · id ${printable(record.id)}`),
-    el("p", "", printable(p.reason)),
-    record.lastError ? el("pre", "", printable(record.lastError)) : "",
+    el("pre", "", printable(p.reason)),
+    p.reason.includes(record.lastError) ? "" : el("pre", "", printable(record.lastError)),
     el("p", "dim", "To give up on it: ",
       el("code", "", `sidecar skip${which} --topic ${shellWord(p.topic)} --partition ${p.partition} --offset ${record.offset}`)));
 }
@@ -61,7 +66,7 @@ function charts(sub, samples) {
 function totals(sub) {
   const t = sub.totals ?? {};
   const lost = sum(Object.values(t.offsetsLost ?? {}));
-  const uncounted = (sub.recoveries ?? []).some((r) => r.offsetsLost === undefined);
+  const uncounted = moves(sub).some((r) => r.offsetsLost === undefined);
   const line = (title, text, className = "") => [el("dt", "", title), el("dd", className, text)];
   return el("div", "card", el("h3", "", "Since the start"), el("dl", "",
     line("Acknowledged", count(t.acked ?? 0)),
@@ -87,5 +92,5 @@ function recoveries(list) {
 }
 
 export function subscription(sub, samples) {
-  return el("section", "", heading(sub), notices(sub), charts(sub, samples), partitionsCard(sub.partitions ?? []), recoveries(sub.recoveries ?? []));
+  return el("section", "", heading(sub), notices(sub), charts(sub, samples), partitionsCard(sub.partitions ?? []), recoveries(moves(sub)));
 }

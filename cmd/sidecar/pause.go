@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/admin/direct"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
+)
+
+func init() {
+	register(func() *cobra.Command { return newPauseCommand("pause", "Stop delivery for the whole group", true) })
+	register(func() *cobra.Command { return newPauseCommand("resume", "Restart delivery for the whole group", false) })
+}
+
+type pauseCommand struct {
+	remote
+	paused bool
+}
+
+func newPauseCommand(name, short string, paused bool) *cobra.Command {
+	p := &pauseCommand{paused: paused}
+	cmd := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Long: short + `, pods that start later included.
+
+The order goes through the running sidecar. It goes straight to Kafka, with the
+settings of "sidecar run", when no sidecar answers or when --brokers, --group or
+--checkpoint-topic is on the command line.`,
+		RunE: p.run,
+	}
+	p.addSubscriptionFlag(cmd, "all")
+	p.loader = addSettingsFlags(cmd, "checkpoint-topic", "grpc-listen", "api-token-file", "api-cert-file", "api-key-file")
+	return cmd
+}
+
+func (p *pauseCommand) run(cmd *cobra.Command, _ []string) error {
+	ctx, cancel := context.WithTimeout(cmd.Context(), orderTimeout)
+	defer cancel()
+	// The sidecar that happens to answer may belong to another group than the one named.
+	var absent error
+	if flags := cmd.Flags(); !flags.Changed("brokers") && !flags.Changed("group") && !flags.Changed("checkpoint-topic") {
+		absent = p.call(ctx, func(admin pb.AdminServiceClient) error { return p.throughSidecar(ctx, cmd, admin) })
+		if !errors.Is(absent, errNoSidecar) {
+			return absent
+		}
+	}
+	cfg, err := p.loader.Load()
+	if err != nil && absent != nil {
+		return fmt.Errorf("%w. To go straight to Kafka, give --brokers, --group and --topic", absent)
+	} else if err != nil {
+		return err
+	}
+	return p.throughKafka(ctx, cmd, cfg)
+}
+
+func (p *pauseCommand) throughSidecar(ctx context.Context, cmd *cobra.Command, admin pb.AdminServiceClient) error {
+	status, err := admin.Status(ctx, &pb.StatusRequest{Subscription: p.subscription})
+	if err != nil {
+		return err
+	}
+	if p.paused {
+		_, err = admin.Pause(ctx, &pb.PauseRequest{Subscription: p.subscription})
+	} else {
+		_, err = admin.Resume(ctx, &pb.ResumeRequest{Subscription: p.subscription})
+	}
+	if err != nil {
+		return err
+	}
+	for _, sub := range status.GetSubscriptions() {
+		p.confirm(cmd, sub.GetGroup())
+	}
+	return nil
+}
+
+func (p *pauseCommand) throughKafka(ctx context.Context, cmd *cobra.Command, cfg *config.Config) error {
+	subs := cfg.Subscriptions
+	if p.subscription != "" {
+		sub, err := oneSubscription(cfg, p.subscription)
+		if err != nil {
+			return err
+		}
+		subs = []config.Subscription{sub}
+	}
+	log := telemetry.NewLogger(cmd.ErrOrStderr(), cfg.LogFormat, cfg.LogLevel)
+	var failures []error
+	for _, sub := range subs {
+		if err := direct.SetPaused(ctx, sub, p.paused, log); err != nil {
+			failures = append(failures, fmt.Errorf("group %s: %w", sub.Group, err))
+		} else {
+			p.confirm(cmd, sub.Group)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (p *pauseCommand) confirm(cmd *cobra.Command, group string) {
+	done := "Resumed"
+	if p.paused {
+		done = "Paused"
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "%s group %s. Its members follow within seconds.\n", done, telemetry.Printable(group))
+}

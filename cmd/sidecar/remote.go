@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
+	"github.com/kafkasidecar/kafka-sidecar/internal/server"
+	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
+)
+
+const (
+	// answerTimeout is for calls that a sidecar answers from memory.
+	answerTimeout = 15 * time.Second
+	// orderTimeout is for those that wait for Kafka.
+	orderTimeout = time.Minute
+)
+
+var errNoSidecar = errors.New("no sidecar answers")
+
+// remote is the running sidecar that a command talks to.
+type remote struct {
+	loader       *config.Loader
+	subscription string
+}
+
+// addRemoteFlags takes what the command acts on without --subscription.
+func addRemoteFlags(cmd *cobra.Command, byDefault string) *remote {
+	r := &remote{}
+	r.addSubscriptionFlag(cmd, byDefault)
+	r.loader = config.AddClientFlags(cmd.Flags())
+	return r
+}
+
+func (r *remote) addSubscriptionFlag(cmd *cobra.Command, byDefault string) {
+	cmd.Flags().StringVar(&r.subscription, "subscription", "", "The subscription's `NAME`. Default: "+byDefault+".")
+}
+
+// call connects, and words the errors of the admin API for a terminal.
+func (r *remote) call(ctx context.Context, use func(pb.AdminServiceClient) error) error {
+	cfg, err := r.loader.LoadProcess()
+	if err != nil {
+		return err
+	}
+	conn, err := server.Dial(cfg, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+
+	// This tells a sidecar that is away from one that says Kafka is.
+	greeting, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	if _, err := healthpb.NewHealthClient(conn).Check(greeting, &healthpb.HealthCheckRequest{}); err != nil {
+		return fmt.Errorf("%w on %s; give this command the --grpc-listen and --api-* settings of the running one (%s)",
+			errNoSidecar, cfg.GRPCListen, telemetry.Printable(status.Convert(err).Message()))
+	}
+	return explainStatus(use(pb.NewAdminServiceClient(conn)))
+}
+
+func explainStatus(err error) error {
+	answer, fromAPI := status.FromError(err)
+	if err == nil || !fromAPI {
+		return err
+	}
+	err = errors.New(telemetry.Printable(answer.Message()))
+	switch answer.Code() {
+	case codes.InvalidArgument, codes.NotFound, codes.OutOfRange:
+		return exit.Usage(err)
+	case codes.Unauthenticated:
+		return exit.Usage(fmt.Errorf("%w; give this command the sidecar's --api-* settings", err))
+	case codes.DeadlineExceeded, codes.Canceled:
+		return fmt.Errorf("no answer came (%w); \"sidecar status\" shows whether the call took effect", err)
+	default:
+		return err
+	}
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/admin/console"
+)
+
+func init() { register(newSkipCommand) }
+
+func newSkipCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "skip --topic NAME --partition N --offset N",
+		Short: "Give up on a record or a range of records",
+		Long: `Give up on a record or a range of records, on the sidecar that reads the partition.
+They are dead-lettered where that is possible, and the loss is reported as the
+recovery operator_skip.`,
+	}
+	request, flags := &pb.SkipRequest{}, cmd.Flags()
+	flags.StringVar(&request.Topic, "topic", "", "The topic's `NAME`. Required.")
+	flags.Int32Var(&request.Partition, "partition", 0, "The partition `N`. Required.")
+	request.Offset = flags.Int64("offset", 0, "The offset `N` of the first record to skip. Required.")
+	last := flags.Int64("last-offset", 0, "The offset `N` of the last record to skip. Default: --offset.")
+	flags.StringVar(&request.Reason, "reason", "", "The `TEXT` to put on the dead letters and in the report.")
+	for _, name := range []string{"topic", "partition", "offset"} {
+		_ = cmd.MarkFlagRequired(name)
+	}
+	sidecar := addRemoteFlags(cmd, `"default", or the only one`)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		request.Subscription, request.Reason = sidecar.subscription, strings.ToValidUTF8(request.Reason, "\uFFFD")
+		if flags.Changed("last-offset") {
+			request.LastOffset = last
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), orderTimeout)
+		defer cancel()
+		return sidecar.call(ctx, func(admin pb.AdminServiceClient) error {
+			reply, err := admin.Skip(ctx, request)
+			if err == nil {
+				fmt.Fprint(cmd.OutOrStdout(), console.Recoveries(reply.GetRecovery()))
+			}
+			return err
+		})
+	}
+	return cmd
+}
