@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -20,6 +21,8 @@ type client struct {
 	files    *files
 	// dialled hears how each dial went.
 	dialled func(server, error)
+	// busy counts the connections that carry a request.
+	busy atomic.Int64
 
 	mu   sync.Mutex
 	idle map[server][]*conn
@@ -50,15 +53,35 @@ func (c *client) post(ctx context.Context, to server, req *request) (reply, erro
 }
 
 func (c *client) exchange(ctx context.Context, to server, conn *conn, req *request) (reply, error) {
+	c.busy.Add(1)
+	defer c.busy.Add(-1)
 	r, reusable, err := conn.exchange(ctx, req)
-	if !reusable {
+	if reusable {
+		c.keep(to, conn)
+	} else {
 		conn.close()
-		return r, err
 	}
+	return r, err
+}
+
+// connected tells whether a connection to any of the servers is open.
+func (c *client) connected(servers []server) bool {
+	if c.busy.Load() > 0 {
+		return true
+	}
+	for _, to := range servers {
+		if conn := c.take(to); conn != nil {
+			c.keep(to, conn)
+			return true
+		}
+	}
+	return false
+}
+
+func (c *client) keep(to server, conn *conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.idle[to] = append(c.idle[to], conn)
-	return r, err
 }
 
 // take returns the most recently used connection that is still good, or nil.

@@ -190,6 +190,16 @@ func TestReachabilityFollowsTheApp(t *testing.T) {
 	}
 }
 
+func TestAppIsMissedWhileNoRecordsFlow(t *testing.T) {
+	t.Parallel()
+	handler, _ := recorder()
+	app := serve(t, handler)
+	s := start(t, config.Webhook{URL: app.URL})
+	s.expect(delivery.Acked, one())
+	app.Close()
+	equal(t, "reachable", []bool{next(t, s.reachable), next(t, s.reachable)}, []bool{true, false})
+}
+
 func TestTopicsHaveTheirOwnEndpoints(t *testing.T) {
 	t.Parallel()
 	handler, requests := recorder()

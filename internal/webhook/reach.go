@@ -7,7 +7,11 @@ import (
 	"time"
 )
 
-const probeInterval = 250 * time.Millisecond
+const (
+	probeInterval = 250 * time.Millisecond
+	// checkInterval is how soon an app is missed while no records flow.
+	checkInterval = 5 * time.Second
+)
 
 // reachability tracks whether any of the app's servers accepts connections.
 type reachability struct {
@@ -59,27 +63,37 @@ func (r *reachability) isReachable() bool {
 	return r.reachable
 }
 
-// watch dials while the app is unreachable, and sends nothing.
+// watch dials, and sends nothing: often while the app is unreachable, and now
+// and then while no connection shows that it is still there.
 func (r *reachability) watch(ctx context.Context, client *client, servers []server) {
 	for ctx.Err() == nil {
 		if r.isReachable() {
 			select {
 			case <-r.changed:
+				continue
 			case <-ctx.Done():
+				return
+			case <-time.After(checkInterval):
 			}
-			continue
+			if client.connected(servers) {
+				continue
+			}
 		}
-		var probes sync.WaitGroup
-		for _, to := range servers {
-			probes.Go(func() {
-				if conn, err := client.dial(ctx, to); err == nil {
-					conn.close()
-				}
-			})
-		}
-		probes.Wait()
+		probe(ctx, client, servers)
 		sleep(ctx, probeInterval)
 	}
+}
+
+func probe(ctx context.Context, client *client, servers []server) {
+	var dials sync.WaitGroup
+	for _, to := range servers {
+		dials.Go(func() {
+			if conn, err := client.dial(ctx, to); err == nil {
+				conn.close()
+			}
+		})
+	}
+	dials.Wait()
 }
 
 // sleep reports false when ctx ended first.
