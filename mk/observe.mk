@@ -1,0 +1,4 @@
+.PHONY: test-observe
+
+test-observe: ## Test the live page, alerts and dashboard (needs chromium, prometheus and promtool)
+	TEST_BROKER=embedded $(GO_TEST) -tags observe ./test/observe
