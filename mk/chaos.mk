@@ -1,0 +1,25 @@
+# Fault tests on Apache Kafka. They need Linux, Java 17, and Maven or TEST_KAFKA_HOME.
+SEED ?= 1
+SEEDS ?= 30
+SOAK ?= 20m
+
+# Every wait in them has a limit of its own.
+CHAOS_TEST := TEST_BROKER=kafka go test -count=1 -timeout 0 -v ./test/chaos
+ASAN_BINARY := $(CURDIR)/bin/sidecar-asan
+
+.PHONY: chaos soak chaos-asan test-asan build-asan
+
+chaos: ## Run SEEDS seeds of faults from SEED on, and check the promises (Linux, Apache Kafka)
+	$(CHAOS_TEST) -run '^TestChaos$$' -seed $(SEED) -seeds $(SEEDS) $(TESTFLAGS)
+
+soak: ## Rebalance for the time SOAK, and fail if memory, goroutines, threads or descriptors grow
+	$(CHAOS_TEST) -run '^TestSoak$$' -seed $(SEED) -soak $(SOAK) $(TESTFLAGS)
+
+build-asan:
+	go build -asan -o $(ASAN_BINARY) ./cmd/sidecar
+
+chaos-asan: build-asan ## Run make chaos with the sidecar under the address sanitizer
+	TEST_BINARY=$(ASAN_BINARY) $(MAKE) chaos
+
+test-asan: build-asan ## Run the black-box tests with the sidecar under the address sanitizer
+	TEST_BINARY=$(ASAN_BINARY) $(GO_TEST) ./test

@@ -1,0 +1,141 @@
+// Package app is the unreliable application of the chaos runs. It runs as a
+// process, so that it can be killed and frozen, and keeps a journal of all that
+// it receives and answers.
+package app
+
+import (
+	"context"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
+)
+
+// Config is all that an app process is told.
+type Config struct {
+	Pod  int
+	Seed uint64
+	// Epoch is the zero of the journal's times.
+	Epoch   time.Time
+	Journal string
+	// CalmFile ends all mischief by existing.
+	CalmFile    string
+	AckDeadline time.Duration
+	// Sidecar is the address of the gRPC API.
+	Sidecar string
+	// Webhook is the address to serve. When it is empty the app opens a stream.
+	Webhook            string
+	ConfirmAssignments bool
+}
+
+type app struct {
+	Config
+	journal *journal
+	client  pb.ConsumerServiceClient
+
+	mu           sync.Mutex
+	random       *rand.Rand
+	nextMischief time.Time
+	// keepsakes are acknowledged parcels whose ids are sent again much later.
+	keepsakes []*parcel
+}
+
+// parcel is a delivery with the means to answer it.
+type parcel struct {
+	check.Delivery
+	line    int
+	ackIDs  []string
+	batchID string
+}
+
+// Run serves until SIGTERM.
+func Run(config Config) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	file, err := os.OpenFile(config.Journal, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	conn, err := Dial(config.Sidecar)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	a := &app{
+		Config: config, journal: &journal{epoch: config.Epoch, file: file},
+		client: pb.NewConsumerServiceClient(conn), random: rand.New(rand.NewPCG(config.Seed, 0)),
+	}
+	go a.replayKeepsakes(ctx)
+	if config.Webhook != "" {
+		return a.serveWebhook(ctx)
+	}
+	a.receive(ctx)
+	return nil
+}
+
+// Dial makes a connection that finds a restarted sidecar at once.
+func Dial(addr string) (*grpc.ClientConn, error) {
+	return grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+		grpc.WithDefaultCallOptions(grpc.WaitForReady(true)),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff: backoff.Config{BaseDelay: 30 * time.Millisecond, Multiplier: 1, MaxDelay: 30 * time.Millisecond}, MinConnectTimeout: time.Minute,
+		}))
+}
+
+func (a *app) note(p *parcel) {
+	p.At, p.Pod = a.journal.now(), a.Pod
+	p.line = a.journal.write(entry{Delivery: &p.Delivery})
+}
+
+// send gives a verdict by RPC.
+func (a *app) send(p *parcel, verdict check.Verdict) {
+	if len(verdict.Indexes) == 0 {
+		return
+	}
+	meaning := map[string][]int{}
+	var ids []string
+	if p.batchID != "" && len(verdict.Indexes) == len(p.Numbers) {
+		ids, meaning[p.batchID] = []string{p.batchID}, verdict.Indexes
+	} else {
+		for _, i := range verdict.Indexes {
+			ids, meaning[p.ackIDs[i]] = append(ids, p.ackIDs[i]), []int{i}
+		}
+	}
+	verdict.At = a.journal.now()
+	line := a.journal.write(entry{Of: p.line, Verdict: &verdict})
+	refusals, err := a.call(verdict, ids)
+	if err != nil {
+		return // The journal shows it as a verdict without a reply.
+	}
+	reply := check.Reply{At: a.journal.now()}
+	for _, refusal := range refusals {
+		reply.Refused = append(reply.Refused, meaning[refusal.GetAckId()]...)
+	}
+	a.journal.write(entry{Of: line, Reply: &reply})
+}
+
+func (a *app) call(verdict check.Verdict, ids []string) ([]*pb.NotAccepted, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	switch verdict.Verb {
+	case check.Nack:
+		reply, err := a.client.Nack(ctx, &pb.NackRequest{AckIds: ids})
+		return reply.GetNotAccepted(), err
+	case check.Reject:
+		reply, err := a.client.Reject(ctx, &pb.RejectRequest{AckIds: ids})
+		return reply.GetNotAccepted(), err
+	default:
+		reply, err := a.client.Ack(ctx, &pb.AckRequest{AckIds: ids, WaitForCommit: verdict.WaitForCommit})
+		return reply.GetNotAccepted(), err
+	}
+}

@@ -1,0 +1,102 @@
+package app
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
+)
+
+func (a *app) serveWebhook(ctx context.Context) error {
+	server := &http.Server{Addr: a.Webhook, Handler: a, ReadHeaderTimeout: time.Minute}
+	failed := make(chan error, 1)
+	go func() { failed <- server.ListenAndServe() }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.Background(), stopGrace)
+	defer cancel()
+	_ = server.Shutdown(grace) // Requests that take longer are cut, as in a real pod.
+	return nil
+}
+
+func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	p, recordIDs := readRequest(r.Header, body)
+	a.note(p)
+	pl := a.plan(p)
+	switch pl.manner {
+	case silent:
+		<-r.Context().Done()
+		panic(http.ErrAbortHandler)
+	case twice, scattered, durable:
+		w.WriteHeader(http.StatusAccepted)
+		go a.answer(p, pl)
+		return
+	default:
+		a.dawdle(pl)
+	}
+	bad := slices.Concat(pl.failed, pl.hopeless)
+	a.noteStatus(p, check.Ack, pl.good)
+	a.noteStatus(p, check.Nack, bad)
+	switch {
+	case len(bad) == 0:
+	case recordIDs != nil:
+		listFailures(w, recordIDs, bad)
+	case len(pl.hopeless) > 0:
+		w.WriteHeader(http.StatusUnprocessableEntity)
+	default:
+		w.WriteHeader(http.StatusInternalServerError)
+	}
+}
+
+func (a *app) noteStatus(p *parcel, verb check.Verb, indexes []int) {
+	if len(indexes) > 0 {
+		a.journal.write(entry{Of: p.line, Verdict: &check.Verdict{At: a.journal.now(), Verb: verb, Indexes: indexes, Status: true}})
+	}
+}
+
+// readRequest returns record ids only for the batch format.
+func readRequest(header http.Header, body []byte) (p *parcel, recordIDs []string) {
+	p = &parcel{}
+	if !strings.HasPrefix(header.Get("Content-Type"), "application/cloudevents-batch") {
+		p.Partition = check.Partition{Topic: header.Get("Kafka-Topic"), Index: int32(numberIn(header.Get("Kafka-Partition")))}
+		p.add(string(body), numberIn(header.Get("Kafka-Offset")), header.Get("Sidecar-Ack-Id"))
+		return p, nil
+	}
+	var events []struct {
+		ID        string          `json:"id"`
+		Topic     string          `json:"kafkatopic"`
+		Partition int32           `json:"kafkapartition"`
+		Offset    int64           `json:"kafkaoffset,string"`
+		AckID     string          `json:"sidecarackid"`
+		Data      json.RawMessage `json:"data"`
+	}
+	if err := json.Unmarshal(body, &events); err != nil || len(events) == 0 {
+		log.Fatalf("the batch %.200q cannot be read: %v", body, err)
+	}
+	for _, e := range events {
+		p.Partition, recordIDs = check.Partition{Topic: e.Topic, Index: e.Partition}, append(recordIDs, e.ID)
+		p.add(string(e.Data), e.Offset, e.AckID)
+	}
+	return p, recordIDs
+}
+
+func listFailures(w http.ResponseWriter, recordIDs []string, bad []int) {
+	var failed []map[string]string
+	for _, i := range bad {
+		failed = append(failed, map[string]string{"id": recordIDs[i]})
+	}
+	_ = json.NewEncoder(w).Encode(map[string]any{"failed": failed}) // The sidecar may have hung up.
+}

@@ -1,0 +1,74 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+)
+
+func (c *checker) checkCommits(log Log) {
+	records := c.byLog[log]
+	var previous Commit
+	// next is the first record that no commit has passed. After a reset only
+	// deliveries since then count, or the replay could be skipped unseen.
+	next, since := 0, Time(0)
+	for _, commit := range c.commits[log] {
+		if commit.Offset < previous.Offset {
+			if reset, ok := c.resetBehind(commit); ok {
+				next, _ = slices.BinarySearchFunc(records, commit.Offset, func(r *record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+				since = reset.From
+			} else if !c.restoredBetween(previous, commit) {
+				c.fail(Forward, func() string {
+					return c.story(log.Partition, previous.At, commit.At, nil, "the commit of %v went from %d back to %d", log.Partition, previous.Offset, commit.Offset)
+				})
+			}
+		}
+		for ; next < len(records) && records[next].Offset < commit.Offset; next++ {
+			if r := records[next]; r.doneAt(since) > commit.At+tick {
+				c.fail(SafeCommit, func() string { return c.storyOf(r, commit.At, "was open when %d was committed", commit.Offset) })
+			}
+		}
+		previous = commit
+	}
+}
+
+// resetBehind finds the order that a commit carries out.
+func (c *checker) resetBehind(commit Commit) (Fault, bool) {
+	for _, f := range c.faultsBefore(commit.At+tick, Reset) {
+		// A reset to records that have been deleted since ends at the log's start.
+		overrun := func(r Recovery) bool {
+			return r.Cause == "retention_overrun" && r.Partition == f.Log.Partition && r.Old == f.Offset && r.New == commit.Offset
+		}
+		if f.Log == commit.Log && (f.Offset == commit.Offset || slices.ContainsFunc(c.Recoveries, overrun)) {
+			return f, true
+		}
+	}
+	return Fault{}, false
+}
+
+// restoredBetween tells whether the commit follows a checkpoint that was
+// reported as stale, or as stale and overrun.
+func (c *checker) restoredBetween(previous, commit Commit) bool {
+	return slices.ContainsFunc(c.Recoveries, func(r Recovery) bool {
+		return c.restores(r) && r.Partition == commit.Log.Partition && r.New == commit.Offset && previous.At <= r.At && r.At <= commit.At+tick
+	})
+}
+
+// restores tells whether a recovery may have come from a checkpoint that was not final.
+func (c *checker) restores(r Recovery) bool {
+	return r.Cause == "checkpoint_stale" || r.Cause == "retention_overrun" && len(c.faultsBefore(r.At, LoseOffsets)) > 0
+}
+
+func (c *checker) checkLag() {
+	for _, log := range c.logs {
+		end, exists := c.Ends[log]
+		last := Commit{Offset: -1}
+		if commits := c.commits[log]; len(commits) > 0 {
+			last = commits[len(commits)-1]
+		}
+		if exists && last.Offset != end {
+			c.fail(CaughtUp, func() string {
+				return c.story(log.Partition, last.At, never, nil, "%v ends at %d, but its commit stayed at %d", log.Partition, end, last.Offset)
+			})
+		}
+	}
+}

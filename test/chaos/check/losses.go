@@ -1,0 +1,106 @@
+package check
+
+import (
+	"slices"
+)
+
+func (c *checker) noteDeadLetters() {
+	for _, letter := range c.DeadLetters {
+		r := c.byNumber[letter.Number]
+		if r == nil {
+			c.fail(Genuine, func() string {
+				return c.story(Partition{}, letter.At, letter.At, nil, "the dead letter %d is no committed record", letter.Number)
+			})
+			continue
+		}
+		r.lettered = min(r.lettered, letter.At)
+		failed := func(v visit) bool { return v.At <= letter.At+tick && !v.prompt }
+		if !slices.ContainsFunc(r.visits, failed) {
+			c.fail(Deserved, func() string { return c.storyOf(r, letter.At, "was dead-lettered though the app never failed it") })
+		}
+	}
+}
+
+// noteLosses lets a report stand for records only as far as a fault bears it out.
+func (c *checker) noteLosses() {
+	for _, f := range c.Faults {
+		if f.Kind == Reset {
+			c.writeOff(f.Log, 0, f.Offset, f.From)
+		}
+	}
+	for _, r := range c.Recoveries {
+		if !c.noteRecovery(r) {
+			c.fail(Truthful, func() string {
+				return c.story(r.Partition, r.At, r.At, nil, "pod %d moved %v from %d to %d for %s, which no fault accounts for",
+					r.Pod, r.Partition, r.Old, r.New, r.Cause)
+			})
+		}
+	}
+}
+
+func (c *checker) noteRecovery(r Recovery) (truthful bool) {
+	switch r.Cause {
+	case "no_position":
+		return r.New == 0
+	case "new_partition":
+		c.noteRecreation(r, false)
+		return r.New == 0 || c.noteDeletion(r, 0)
+	case "retention_overrun":
+		return r.Old >= 0 && c.noteDeletion(r, r.Old)
+	case "topic_recreated":
+		return c.noteRecreation(r, true) && (r.New == 0 || c.noteDeletion(r, 0))
+	case "operator_reset":
+		return slices.ContainsFunc(c.faultsBefore(r.At, Reset), func(f Fault) bool { return f.Log.Partition == r.Partition && f.Offset == r.New })
+	case "offsets_expired", "checkpoint_stale":
+		return len(c.faultsBefore(r.At, LoseOffsets)) > 0
+	}
+	return false
+}
+
+func (c *checker) noteDeletion(r Recovery, from int64) (found bool) {
+	for _, f := range c.faultsBefore(r.At, DeleteRecords) {
+		if f.Log.Partition == r.Partition && f.Offset == r.New {
+			c.writeOff(f.Log, from, r.New, r.At)
+			found = true
+		}
+	}
+	return found
+}
+
+// noteRecreation writes off the old log. A group that never had a position in
+// it cannot know that it existed, and need not name the cause.
+func (c *checker) noteRecreation(r Recovery, named bool) (found bool) {
+	for _, f := range c.faultsBefore(r.At, RecreateTopic) {
+		old := Log{r.Partition, f.Log.Generation}
+		if f.Log.Topic == r.Partition.Topic && (named || !slices.ContainsFunc(c.commits[old], func(c Commit) bool { return c.Offset > 0 })) {
+			c.writeOff(old, 0, int64(never), r.At)
+			found = true
+		}
+	}
+	return found
+}
+
+func (c *checker) faultsBefore(at Time, kind Kind) (faults []Fault) {
+	for _, f := range c.Faults {
+		if f.Kind == kind && f.From <= at {
+			faults = append(faults, f)
+		}
+	}
+	return faults
+}
+
+func (c *checker) writeOff(log Log, from, to int64, at Time) {
+	for _, r := range c.byLog[log] {
+		if from <= r.Offset && r.Offset < to {
+			r.reported = min(r.reported, at)
+		}
+	}
+}
+
+func (c *checker) checkAccounted(log Log) {
+	for _, r := range c.byLog[log] {
+		if r.doneAt(0) == never {
+			c.fail(Accounted, func() string { return c.storyOf(r, never, "was neither acknowledged, dead-lettered nor reported lost") })
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package check
+
+import (
+	"slices"
+	"time"
+)
+
+// aftermath is how long after a fault a sidecar may still lose its partitions
+// or fail its last commit by it: a session time-out and a reconnect.
+const aftermath = 8 * time.Second
+
+// outages are the faults that can keep a sidecar from committing.
+var outages = []Kind{KillSidecar, FreezeSidecar, Cut, HalfOpen, RestartBroker, RestartCoordinator, MoveCoordinator}
+
+func (c *checker) checkRepeats(log Log) {
+	for _, r := range c.byLog[log] {
+		for i := 1; i < len(r.visits); i++ {
+			again := r.visits[i]
+			unexplained := func(v visit) bool { return v.accepted != never && !c.explains(r, v, again) }
+			if !c.explains(r, r.visits[i-1], again) || slices.ContainsFunc(r.visits[:i-1], unexplained) {
+				c.fail(Explained, func() string { return c.storyOf(r, again.At, "came again to pod %d for no reason", again.Pod) })
+			}
+		}
+	}
+}
+
+func (c *checker) explains(r *record, first, again visit) bool {
+	// Either may have spent a while on its way.
+	from, to := first.At-c.Settings.Prompt, again.At
+	// An ack that crosses the next delivery on the way cannot stop it.
+	crossed := first.Pod == again.Pod && again.At-c.Settings.Prompt < first.accepted
+	counted := first.accepted != never && !crossed
+	switch {
+	case !counted && !first.prompt && (first.nacked || first.rejected || again.At-first.At >= c.Settings.Prompt):
+		return true
+	case !counted && c.recalled(first, again):
+		return true
+	case first.accepted == never && c.struck(first.Pod, from, to, KillApp, StopApp, Scale):
+		return true
+	case (!counted || first.Pod != again.Pod) && c.struck(again.Pod, from, to, FreezeApp, FreezeSidecar):
+		return true
+	case !counted && c.struck(first.Pod, from, to, FreezeApp, FreezeSidecar):
+		return true
+	case !first.stored && c.ousted(first.Pod, r, from, to), c.ousted(again.Pod, r, from, to):
+		return true
+	}
+	return c.rewound(r, from, to)
+}
+
+// recalled tells whether a record before this one failed, which in partition
+// order brings back those that are open behind it.
+func (c *checker) recalled(first, again visit) bool {
+	if c.Settings.Ordering != "partition" || first.Pod != again.Pod && first.prompt {
+		return false
+	}
+	if slices.ContainsFunc(first.Verdicts, func(v *Verdict) bool { return v.Verb != Ack }) {
+		return true
+	}
+	return c.Settings.OpenBatches > 1 && slices.ContainsFunc(c.troubled(first.Pod, first.Partition), func(d *Delivery) bool {
+		return d.Offsets[0] < first.Offsets[0] && d.At <= first.At && first.At-d.At < aftermath
+	})
+}
+
+// troubled lists the deliveries that were not acknowledged promptly and in full.
+func (c *checker) troubled(pod int, p Partition) []*Delivery {
+	key := holder{pod, p}
+	if _, known := c.troubles[key]; !known {
+		c.troubles[key] = nil
+		for _, d := range c.Deliveries {
+			if d.Pod == pod && d.Partition == p && slices.ContainsFunc(c.visitsOf(d), func(v visit) bool { return !v.prompt }) {
+				c.troubles[key] = append(c.troubles[key], d)
+			}
+		}
+	}
+	return c.troubles[key]
+}
+
+type holder struct {
+	pod       int
+	partition Partition
+}
+
+// struck tells whether a fault of one of the kinds was upon the pod in the span.
+func (c *checker) struck(pod int, from, to Time, kinds ...Kind) bool {
+	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
+		return (f.Pod == pod || f.Pod == AllPods) && f.From <= to && from <= f.To && slices.Contains(kinds, f.Kind)
+	})
+}
+
+// ousted tells whether the pod had the partition in the span and then lost it.
+// The sidecar's word is not enough: a fault must account for the loss.
+func (c *checker) ousted(pod int, r *record, from, to Time) bool {
+	return slices.ContainsFunc(c.Tenures, func(t Tenure) bool {
+		return !t.Orderly && t.Pod == pod && t.Partition == r.log.Partition && t.From <= to && from <= t.To &&
+			c.struck(pod, t.To-aftermath, t.To, outages...)
+	})
+}
+
+// rewound tells whether the position was put at or before the record in the span.
+func (c *checker) rewound(r *record, from, to Time) bool {
+	ordered := func(f Fault) bool {
+		return f.Kind == Reset && f.Log == r.log && f.Offset <= r.Offset && f.From <= to && from <= f.To
+	}
+	reported := func(m Recovery) bool {
+		return (m.Cause == "operator_reset" || c.restores(m)) && m.Partition == r.log.Partition && m.New <= r.Offset && from <= m.At && m.At <= to
+	}
+	return slices.ContainsFunc(c.Faults, ordered) || slices.ContainsFunc(c.Recoveries, reported)
+}
+
+func (c *checker) checkFencing() {
+	for _, d := range c.Deliveries {
+		// A delivery belongs to a tenure that had begun when it arrived.
+		end := Time(-1)
+		for _, t := range c.Tenures {
+			if t.Pod == d.Pod && t.Partition == d.Partition && t.From <= d.At {
+				end = max(end, t.To)
+			}
+		}
+		for _, v := range d.Verdicts {
+			if end >= 0 && v.At > end && v.Reply != nil && len(v.Reply.Refused) < len(v.Indexes) {
+				c.fail(Fenced, func() string {
+					return c.story(d.Partition, d.At, v.At, []line{{v.At, "the verdict is sent"}},
+						"pod %d accepted a verdict on offset %d of %v, delivered under an assignment that ended at %s", d.Pod, d.Offsets[0], d.Partition, clock(end))
+				})
+			}
+		}
+	}
+}
+
+func (c *checker) checkExits() {
+	for _, e := range c.Exits {
+		// Code 1 is how a stop says that its last commit failed.
+		if e.Asked && (e.Code == 0 || e.Code == 1 && c.struck(e.Pod, e.At-2*aftermath, e.At, outages...)) {
+			continue
+		}
+		c.fail(Alive, func() string {
+			return c.story(Partition{}, e.At, e.At, nil, "the sidecar of pod %d exited with %d (asked to: %t) after:\n%s", e.Pod, e.Code, e.Asked, e.LastWords)
+		})
+	}
+}

@@ -1,0 +1,314 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/app"
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
+)
+
+// injector is one fault with its own dice, so that the seed decides it however
+// the faults interleave.
+type injector struct {
+	*run
+	*rand.Rand
+}
+
+// injectFaults starts every kind of fault once, in the seed's order, and lets them overlap.
+func (r *run) injectFaults() {
+	faults := []func(injector){
+		injector.killSidecar, injector.stopSidecar, injector.freezeSidecar, injector.killApp, injector.stopApp, injector.freezeApp,
+		injector.scale, injector.drain, injector.restartBroker, injector.moveLeaders, injector.moveCoordinator,
+		injector.delay, injector.cut, injector.halfOpen,
+		injector.addPartition, injector.deleteRecords, injector.loseOffsets, injector.recreateTopic, injector.reset,
+	}
+	random := rand.New(rand.NewPCG(uint64(r.scenario.seed), 1))
+	var running sync.WaitGroup
+	for i, n := range random.Perm(len(faults)) {
+		in := injector{r, rand.New(rand.NewPCG(random.Uint64(), 0))}
+		running.Go(func() {
+			time.Sleep(time.Duration((float64(i) + in.Float64()) / float64(len(faults)) * float64(r.scenario.span)))
+			faults[n](in)
+		})
+	}
+	running.Wait()
+}
+
+// during enters a fault in the history.
+func (r *run) during(f check.Fault, do func()) {
+	f.From = r.now()
+	do()
+	f.To = r.now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.history.Faults = append(r.history.Faults, f)
+}
+
+func (in injector) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(in.Int64N(int64(most-least)))
+}
+
+func (in injector) pause() { time.Sleep(in.between(0, time.Second)) }
+
+func (in injector) pastTimeout() time.Duration {
+	return in.between(sessionTimeout+300*time.Millisecond, sessionTimeout+1500*time.Millisecond)
+}
+
+func (in injector) anyPod() *pod { return in.pods[in.IntN(podCount)] }
+
+func (p *pod) suffer(kind check.Kind, do func(*pod)) {
+	p.busy.Lock()
+	defer p.busy.Unlock()
+	p.run.during(check.Fault{Kind: kind, Pod: p.id}, func() { do(p) })
+}
+
+func (in injector) killSidecar() {
+	in.anyPod().suffer(check.KillSidecar, func(p *pod) { p.sidecar().end(syscall.SIGKILL); in.pause(); p.startSidecar() })
+}
+
+func (in injector) stopSidecar() { in.restartSidecar(in.anyPod()) }
+
+func (in injector) restartSidecar(p *pod) {
+	p.suffer(check.StopSidecar, func(p *pod) { p.sidecar().end(syscall.SIGTERM); in.pause(); p.startSidecar() })
+}
+
+func (in injector) killApp() {
+	in.anyPod().suffer(check.KillApp, func(p *pod) { p.app().end(syscall.SIGKILL); time.Sleep(in.between(0, 3*time.Second)); p.startApp() })
+}
+
+func (in injector) stopApp() {
+	in.anyPod().suffer(check.StopApp, func(p *pod) { p.app().end(syscall.SIGTERM); in.pause(); p.startApp() })
+}
+
+func (in injector) freeze(p *process) {
+	p.signal(syscall.SIGSTOP)
+	time.Sleep(in.pastTimeout())
+	p.signal(syscall.SIGCONT)
+}
+
+func (in injector) freezeSidecar() {
+	in.anyPod().suffer(check.FreezeSidecar, func(p *pod) { in.freeze(p.sidecar()) })
+}
+
+func (in injector) freezeApp() {
+	in.anyPod().suffer(check.FreezeApp, func(p *pod) { in.freeze(p.app()) })
+}
+
+// scale takes a whole pod away and brings a new one.
+func (in injector) scale() {
+	in.anyPod().suffer(check.Scale, func(p *pod) {
+		p.sidecar().end(syscall.SIGTERM)
+		p.app().end(syscall.SIGTERM)
+		time.Sleep(in.between(time.Second, 2*time.Second))
+		p.startSidecar()
+		p.startApp()
+	})
+}
+
+func (in injector) drain() { in.drainAndRejoin(in.anyPod()) }
+
+func (in injector) drainAndRejoin(p *pod) {
+	p.suffer(check.Drain, func(p *pod) {
+		conn, err := app.Dial(p.grpcAddr)
+		bed.Must(in.t, err)
+		defer conn.Close()
+		admin := pb.NewAdminServiceClient(conn)
+		ctx, cancel := context.WithTimeout(in.t.Context(), 40*time.Second)
+		defer cancel()
+		_, drainErr := admin.Drain(ctx, &pb.DrainRequest{})
+		in.pause()
+		if _, err = admin.Rejoin(ctx, &pb.RejoinRequest{}); errors.Join(drainErr, err) != nil {
+			in.t.Errorf("draining pod %d: %v; rejoining: %v", p.id, drainErr, err)
+		}
+	})
+}
+
+// restartBroker picks the coordinator for every other seed.
+func (in injector) restartBroker() {
+	kind, id := check.RestartCoordinator, in.cluster.coordinator(in.t)
+	if in.scenario.seed%2 == 0 {
+		kind, id = check.RestartBroker, id%brokerCount+1
+	}
+	in.during(check.Fault{Kind: kind, Pod: check.AllPods}, func() {
+		in.cluster.StopBroker(id)
+		in.cluster.StartBroker(id)
+	})
+}
+
+func (in injector) moveLeaders() {
+	tp := in.anyTopic()
+	defer tp.busy.Unlock()
+	in.during(check.Fault{Kind: check.MoveLeaders, Pod: check.AllPods, Log: tp.log(0)}, func() {
+		for _, name := range []string{tp.name, in.checkpointTopic(), in.deadLetterTopic()} {
+			in.cluster.moveLeaders(in.t, name, in.Rand)
+		}
+	})
+}
+
+func (in injector) moveCoordinator() {
+	in.during(check.Fault{Kind: check.MoveCoordinator, Pod: check.AllPods}, func() { in.cluster.moveLeaders(in.t, offsetsTopic, in.Rand) })
+}
+
+func (in injector) onNetwork(kind check.Kind, do func(n *network, direction string)) {
+	p := in.anyPod()
+	p.network.busy.Lock()
+	defer p.network.busy.Unlock()
+	in.during(check.Fault{Kind: kind, Pod: p.id}, func() { do(p.network, nth(in.Int(), "upstream", "downstream")) })
+}
+
+func (in injector) delay() {
+	in.onNetwork(check.Delay, func(n *network, direction string) {
+		n.delay(direction, in.between(50*time.Millisecond, 300*time.Millisecond), in.between(time.Second, 4*time.Second))
+	})
+}
+
+func (in injector) cut() {
+	in.onNetwork(check.Cut, func(n *network, _ string) {
+		n.cut()
+		time.Sleep(in.between(0, sessionTimeout+time.Second))
+		n.connect()
+	})
+}
+
+func (in injector) halfOpen() {
+	in.onNetwork(check.HalfOpen, func(n *network, direction string) { n.swallow(direction, in.pastTimeout()) })
+}
+
+// loseOffsets stands for their expiry. Kafka deletes only an empty group, so all
+// sidecars end first, one of them perhaps by kill -9.
+func (in injector) loseOffsets() {
+	for _, p := range in.pods {
+		p.busy.Lock()
+		defer p.busy.Unlock()
+	}
+	killed := in.IntN(2 * podCount)
+	in.during(check.Fault{Kind: check.LoseOffsets, Pod: check.AllPods}, func() {
+		var ending sync.WaitGroup
+		for _, p := range in.pods {
+			if p.id == killed {
+				in.during(check.Fault{Kind: check.KillSidecar, Pod: p.id}, func() { p.sidecar().end(syscall.SIGKILL) })
+			}
+			ending.Go(func() { p.sidecar().end(syscall.SIGTERM) })
+		}
+		ending.Wait()
+		attempt(in.t, func(ctx context.Context) error {
+			if _, err := in.cluster.Admin.DeleteGroup(ctx, in.group); !errors.Is(err, kerr.GroupIDNotFound) {
+				return err
+			}
+			return nil
+		})
+		for _, p := range in.pods {
+			p.startSidecar()
+		}
+	})
+}
+
+// anyTopic returns it locked.
+func (in injector) anyTopic() *topic {
+	tp := in.topics[in.IntN(len(in.topics))]
+	tp.busy.Lock()
+	return tp
+}
+
+// onQuietTopic holds the producer, and has all records in the history before any can vanish.
+func (in injector) onQuietTopic(do func(*topic)) {
+	tp := in.anyTopic()
+	defer tp.busy.Unlock()
+	tp.stopFeeding()
+	tp.readBack()
+	do(tp)
+	tp.startFeeding()
+}
+
+func (in injector) addPartition() {
+	in.onQuietTopic(func(tp *topic) {
+		in.during(check.Fault{Kind: check.AddPartition, Pod: check.AllPods, Log: tp.log(tp.partitions)}, func() {
+			tp.partitions++
+			attempt(in.t, func(ctx context.Context) error {
+				updated, err := in.cluster.Admin.UpdatePartitions(ctx, int(tp.partitions), tp.name)
+				if errors.Is(updated.Error(), kerr.InvalidPartitions) {
+					return nil // The answer to an earlier attempt was lost.
+				}
+				return errors.Join(err, updated.Error())
+			})
+			in.ends(tp.name, tp.partitions)
+		})
+	})
+}
+
+// deleteRecords empties the partition that is furthest behind.
+func (in injector) deleteRecords() {
+	in.onQuietTopic(func(tp *topic) {
+		commits, behind := in.cluster.Commits(in.group, tp.name), int32(0)
+		for p := range tp.partitions {
+			if tp.read[p]-commits[p].At > tp.read[behind]-commits[behind].At {
+				behind = p
+			}
+		}
+		tp.starts[behind] = tp.read[behind]
+		admin := kadm.NewClient(in.newClient())
+		defer admin.Close()
+		in.during(check.Fault{Kind: check.DeleteRecords, Pod: check.AllPods, Log: tp.log(behind), Offset: tp.read[behind]}, func() {
+			attempt(in.t, func(ctx context.Context) error {
+				deleted, err := admin.DeleteRecords(ctx, kadm.Offsets{tp.name: {behind: {Topic: tp.name, Partition: behind, At: tp.read[behind]}}})
+				return errors.Join(err, deleted.Error())
+			})
+		})
+	})
+}
+
+func (in injector) recreateTopic() {
+	in.onQuietTopic(func(tp *topic) {
+		in.during(check.Fault{Kind: check.RecreateTopic, Pod: check.AllPods, Log: tp.log(0)}, func() {
+			in.deleteTopic(tp.name)
+			tp.create()
+			in.ends(tp.name, tp.partitions)
+		})
+	})
+}
+
+// reset moves one partition of the running group, twice as often back as forward.
+func (in injector) reset() {
+	tp := in.anyTopic()
+	defer tp.busy.Unlock()
+	partition := in.Int32N(tp.partitions)
+	tp.stopFeeding()
+	end := in.ends(tp.name, tp.partitions)[partition]
+	tp.startFeeding()
+	to := in.cluster.Commits(in.group, tp.name)[partition].At + in.Int64N(3000) - 2000
+	to = min(max(to, tp.starts[partition]), end)
+	in.during(check.Fault{Kind: check.Reset, Pod: check.AllPods, Log: tp.log(partition), Offset: to}, func() {
+		tool := in.startProcess("reset", in.command("offsets", "reset", "--brokers", in.cluster.Addr(),
+			"--only", fmt.Sprintf("%s/%d", tp.name, partition), "--to", fmt.Sprint(to), "--execute", "--timeout", "60s"))
+		if <-tool.done; !tool.cmd.ProcessState.Success() {
+			in.t.Errorf("offsets reset failed:\n%s", lastWords(tool))
+		}
+	})
+}
+
+func lastWords(p *process) string {
+	text, err := os.ReadFile(p.output)
+	if err != nil {
+		return err.Error()
+	}
+	lines := slices.Collect(strings.Lines(string(text)))
+	// A crash says what matters first.
+	if crash := slices.IndexFunc(lines, func(line string) bool { return !strings.HasPrefix(line, "{") }); crash >= 0 {
+		return strings.Join(lines[max(crash-3, 0):min(crash+25, len(lines))], "")
+	}
+	return strings.Join(lines[max(len(lines)-6, 0):], "")
+}

@@ -1,0 +1,40 @@
+// Package chaos runs sidecars, apps and Apache Kafka under seeded faults, records
+// what happens and has package check judge it. Use make chaos and make soak.
+package chaos
+
+import (
+	"encoding/json"
+	"flag"
+	"log"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/app"
+)
+
+// appVariable makes the test binary an app, and holds that app's settings.
+const appVariable = "CHAOS_APP"
+
+var (
+	seedCount = flag.Int("seeds", 0, "run this many seeds of TestChaos")
+	firstSeed = flag.Int("seed", 1, "the first seed")
+	faultSpan = flag.Duration("span", 17*time.Second, "the time over which a seed's faults begin")
+	soakSpan  = flag.Duration("soak", 0, "run TestSoak for this long")
+)
+
+func TestMain(m *testing.M) {
+	settings, isApp := os.LookupEnv(appVariable)
+	if !isApp {
+		os.Exit(bed.Main(m))
+	}
+	var config app.Config
+	err := json.Unmarshal([]byte(settings), &config)
+	if err == nil {
+		err = app.Run(config)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}

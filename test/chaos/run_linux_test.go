@@ -1,0 +1,128 @@
+package chaos
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
+)
+
+// stallLimit is how long the commits may stand still once the faults have ended.
+const stallLimit = 40 * time.Second
+
+// run is one seed: a group of pods on topics of its own.
+type run struct {
+	t        *testing.T
+	cluster  *cluster
+	scenario scenario
+	group    string
+	// dir holds the logs and journals, and is kept when the run fails.
+	dir    string
+	epoch  time.Time
+	topics []*topic
+	pods   []*pod
+	// numbers is the last number given to a record.
+	numbers atomic.Int64
+	// firstCommit is where the run's commits begin in the offsets topic.
+	firstCommit map[int32]int64
+
+	mu      sync.Mutex
+	history check.History
+}
+
+// startRun returns once the group has made its first commit.
+func startRun(t *testing.T, c *cluster, s scenario) *run {
+	r := &run{t: t, cluster: c, scenario: s, group: fmt.Sprint("seed", s.seed)}
+	r.history = check.History{
+		Settings: check.Settings{Ordering: s.ordering, OpenBatches: s.openBatches, Prompt: ackDeadline / 2},
+		Records:  map[check.Log][]check.Record{}, Ends: map[check.Log]int64{},
+	}
+	var err error
+	r.dir, err = os.MkdirTemp("", "chaos-"+r.group+"-")
+	bed.Must(t, err)
+	t.Cleanup(r.cleanUp)
+	r.firstCommit = r.ends(offsetsTopic, 1)
+	r.createTopic(r.deadLetterTopic(), 1, map[string]*string{"message.timestamp.type": new("LogAppendTime")})
+	// Brokers, apps and sidecars share only the wall clock.
+	r.epoch = time.Now().Round(0)
+	for i := range topicCount {
+		r.topics = append(r.topics, r.startTopic(fmt.Sprintf("%s-%c", r.group, 'a'+i)))
+	}
+	for id := range podCount {
+		r.pods = append(r.pods, r.startPod(id))
+	}
+	bed.Eventually(t, "the first commit", func() bool { return len(c.Commits(r.group, r.topics[0].name)) > 0 })
+	return r
+}
+
+func (r *run) cleanUp() {
+	r.deleteTopic(r.deadLetterTopic())
+	r.deleteTopic(r.checkpointTopic())
+	if r.t.Failed() {
+		r.t.Logf("%v failed; its logs and journals are in %s, where time 0 is %s", r.scenario, r.dir, r.epoch.Format(time.RFC3339Nano))
+		return
+	}
+	bed.Must(r.t, os.RemoveAll(r.dir))
+}
+
+func (r *run) now() check.Time         { return time.Since(r.epoch) }
+func (r *run) calmFile() string        { return filepath.Join(r.dir, "calm") }
+func (r *run) deadLetterTopic() string { return r.group + "-dead" }
+func (r *run) checkpointTopic() string { return r.group + ".checkpoints" }
+
+// finish lets the group catch up in peace, stops it and judges the history.
+func (r *run) finish() check.Tally {
+	bed.Must(r.t, os.WriteFile(r.calmFile(), nil, 0o600))
+	for _, tp := range r.topics {
+		tp.stopFeeding()
+	}
+	for _, tp := range r.topics {
+		tp.readBack()
+		for partition, end := range tp.read {
+			r.history.Ends[tp.log(partition)] = end
+		}
+	}
+	if !r.awaitNoLag() {
+		r.showStatus()
+	}
+	// What the stop itself commits must not hide a stall.
+	r.history.Commits = r.readCommits()
+	var stopping sync.WaitGroup
+	for _, p := range r.pods {
+		stopping.Go(func() { p.sidecar().end(syscall.SIGTERM); p.app().end(syscall.SIGTERM) })
+	}
+	stopping.Wait()
+	r.collect()
+	violations, tally := check.Check(&r.history)
+	for _, v := range violations {
+		r.t.Errorf("%v: %v", r.scenario, v)
+	}
+	return tally
+}
+
+func (r *run) awaitNoLag() bool {
+	var before map[check.Log]int64
+	for moved := time.Now(); time.Since(moved) < stallLimit; time.Sleep(100 * time.Millisecond) {
+		committed := map[check.Log]int64{}
+		for _, tp := range r.topics {
+			for partition, commit := range r.cluster.Commits(r.group, tp.name) {
+				committed[tp.log(partition)] = commit.At
+			}
+		}
+		if maps.Equal(committed, r.history.Ends) {
+			return true
+		}
+		if !maps.Equal(committed, before) {
+			before, moved = committed, time.Now()
+		}
+	}
+	return false
+}
