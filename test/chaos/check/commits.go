@@ -12,10 +12,10 @@ func (c *checker) checkCommits(log Log) {
 	// deliveries since then count, or the replay could be skipped unseen.
 	next, since := 0, Time(0)
 	for _, commit := range c.commits[log] {
-		if commit.Offset < previous.Offset {
+		// Offsets with no record between them, as around a transaction's marker, are one place.
+		if place := placeOf(commit, records); place < placeOf(previous, records) {
 			if reset, ok := c.resetBehind(commit); ok {
-				next, _ = slices.BinarySearchFunc(records, commit.Offset, func(r *record, offset int64) int { return cmp.Compare(r.Offset, offset) })
-				since = reset.From
+				next, since = place, reset.From
 			} else if !c.restoredBetween(previous, commit) {
 				c.fail(Forward, func() string {
 					return c.story(log.Partition, previous.At, commit.At, nil, "the commit of %v went from %d back to %d", log.Partition, previous.Offset, commit.Offset)
@@ -29,6 +29,12 @@ func (c *checker) checkCommits(log Log) {
 		}
 		previous = commit
 	}
+}
+
+// placeOf counts the records below a commit.
+func placeOf(commit Commit, records []*record) int {
+	place, _ := slices.BinarySearchFunc(records, commit.Offset, func(r *record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+	return place
 }
 
 // resetBehind finds the order that a commit carries out.

@@ -125,10 +125,10 @@ func (f Fault) String() string {
 	switch {
 	case f.Kind == Reset || f.Kind == DeleteRecords:
 		text += fmt.Sprintf(" of %v to offset %d", f.Log.Partition, f.Offset)
-	case f.Log.Topic != "":
-		text += " " + f.Log.Topic
 	case f.Pod != AllPods:
 		text += fmt.Sprint(" at pod ", f.Pod)
+	case f.Log.Topic != "":
+		text += " " + f.Log.Topic
 	}
 	return text + ", until " + clock(f.To)
 }
