@@ -87,7 +87,7 @@ type logLine struct {
 
 var (
 	partitionName = regexp.MustCompile(`([\w-]+)/(\d+)`)
-	crashSign     = regexp.MustCompile(`^(panic: |fatal error: |WARNING: DATA RACE|.*ERROR: \w+Sanitizer)`)
+	crashSign     = regexp.MustCompile(`^(panic: |fatal error: |WARNING: DATA RACE|.*Assertion .* failed|.*ERROR: \w+Sanitizer)`)
 )
 
 // readLog finds the recoveries and tenures of one life of a sidecar.

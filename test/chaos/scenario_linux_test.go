@@ -77,6 +77,11 @@ func (s scenario) flags(p *pod) []string {
 	if s.transport != "stream" {
 		flags = append(flags, "--webhook", "http://"+p.webhookAddr, "--webhook-format", s.transport)
 	}
+	if s.transport == "batch" {
+		// The checker takes a request to arrive soon after it was sent. On a busy
+		// machine, the default of 64 full batches would queue past their deadline.
+		flags = append(flags, "--max-in-flight", "8")
+	}
 	switch s.protocol {
 	case "consumer":
 		return append(flags, "-X", "group.protocol=consumer")

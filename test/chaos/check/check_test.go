@@ -146,6 +146,13 @@ func TestRepeats(t *testing.T) {
 			b.handle(4000, 0, 0, 1, 2, 3)
 		}, unexplained},
 		{"after a nack", "none", func(b *builder) { b.deliver(0, 0, 0).say(5, Nack); b.handle(100, 0, 0, 1, 2, 3) }, nil},
+		{"behind a nack", "partition", func(b *builder) {
+			d := b.deliver(0, 0, 0, 1)
+			d.say(5, Nack).Indexes = []int{0}
+			d.say(7, Ack).refuse()
+			b.handle(100, 1, 0, 1, 2, 3)
+		}, nil},
+		{"beside a nack", "none", func(b *builder) { b.deliver(0, 0, 0, 1).say(5, Nack).Indexes = []int{0}; b.handle(100, 0, 0, 1, 2, 3) }, unexplained},
 		{"after the app died", "none", func(b *builder) { b.deliver(0, 0, 0); b.fault(5, 50, KillApp, 0, 0); b.handle(100, 0, 0, 1, 2, 3) }, nil},
 		{"acknowledged before the app died", "none", func(b *builder) { moved(b); b.fault(100, 200, KillApp, 0, 0) }, unexplained},
 		{"after an orderly rebalance", "none", func(b *builder) { moved(b); b.tenure(0, 100, 0, true); b.fault(90, 200, Cut, 0, 0) }, unexplained},

@@ -50,10 +50,11 @@ func (c *checker) explains(r *record, first, again visit) bool {
 // recalled tells whether a record before this one failed, which in partition
 // order brings back those that are open behind it.
 func (c *checker) recalled(first, again visit) bool {
-	if c.Settings.Ordering != "partition" || first.Pod != again.Pod && first.prompt {
+	if c.Settings.Ordering != "partition" {
 		return false
 	}
-	if slices.ContainsFunc(first.Verdicts, func(v *Verdict) bool { return v.Verb != Ack }) {
+	// A reply that lists failures acknowledges the rest in the same breath.
+	if slices.ContainsFunc(first.Verdicts, func(v *Verdict) bool { return v.Verb == Nack && !v.Status }) {
 		return true
 	}
 	return c.Settings.OpenBatches > 1 && slices.ContainsFunc(c.troubled(first.Pod, first.Partition), func(d *Delivery) bool {
