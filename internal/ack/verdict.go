@@ -29,10 +29,10 @@ func (l *Ledger) resolve(ref Ref, v verdict) (*Delivery, []slot, Result) {
 	}
 	result := AlreadySettled
 	for _, s := range slots {
-		switch s.verdict {
-		case open, lapsed:
+		if s.verdict == open || s.verdict == lapsed {
 			return d, slots, Accepted
-		case v:
+		}
+		if s.verdict == v {
 			result = Accepted
 		}
 	}
@@ -95,6 +95,8 @@ func (l *Ledger) Reject(ref Ref, reason string) Result {
 			e = l.shut(d, s, rejected)
 		case lapsed:
 			s.verdict, e = rejected, l.find(s.offset)
+		default:
+			continue
 		}
 		if e != nil && e.state != done && e.state != dying {
 			t := e.troubled()
