@@ -28,6 +28,7 @@ signal exits at once.`,
 		if err != nil {
 			return err
 		}
+		app.LimitHeap(cfg.Memory)
 		return app.Run(cmd.Context(), cfg, telemetry.NewLogger(cmd.ErrOrStderr(), cfg.LogFormat, cfg.LogLevel), nil)
 	}
 	return cmd

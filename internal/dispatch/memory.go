@@ -94,8 +94,8 @@ func (l *Lane) Hungry() <-chan struct{} { return l.hungry }
 
 func (l *Lane) room() int64 {
 	m := &l.d.memory
-	// More than a few batches ahead of the app gains nothing.
-	if l.closed || l.draining || l.ledger.Supply() >= max(256, 2*l.d.settings.MaxBatch) {
+	// More than the next batch gains nothing.
+	if l.closed || l.draining || l.ledger.Supply() >= max(256, l.d.settings.MaxBatch) {
 		l.full = true
 		return 0
 	}

@@ -73,14 +73,18 @@ func (c nativeClient) openQueue(p record.Partition, fd uintptr, id []byte) (nati
 		return nativeQueue{}, fmt.Errorf("librdkafka has no queue for %v", p)
 	}
 	C.rd_kafka_queue_forward(handle, nil)
-	C.queue_discard(handle)
 	C.rd_kafka_queue_io_event_enable(handle, C.int(fd), unsafe.Pointer(&id[0]), C.size_t(len(id)))
 	return nativeQueue{handle}, nil
 }
 
-func (q nativeQueue) close() {
+// closeQueue follows the unassign. A response that was under way still lands in
+// the queue, so it is forwarded to the main one, where Poll frees it.
+func (c nativeClient) closeQueue(q nativeQueue) {
 	C.rd_kafka_queue_io_event_enable(q.handle, -1, nil, 0)
 	C.queue_discard(q.handle)
+	main := C.rd_kafka_queue_get_consumer(c.handle)
+	C.rd_kafka_queue_forward(q.handle, main)
+	C.rd_kafka_queue_destroy(main)
 	C.rd_kafka_queue_destroy(q.handle)
 }
 

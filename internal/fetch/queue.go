@@ -115,7 +115,7 @@ func (q *Queue) assign(offset int64) (err error) {
 		return err
 	}
 	if err := r.client.IncrementalAssign(q.at(offset)); err != nil {
-		q.native.close()
+		r.native.closeQueue(q.native)
 		return err
 	}
 	return nil
@@ -171,7 +171,7 @@ func (q *Queue) Stop() {
 	// Resume does nothing but wait in line behind the stop. librdkafka 2.14
 	// crashes when a partition is removed again before its fetcher has stopped.
 	_ = r.client.Resume(place)
-	q.native.close()
+	r.native.closeQueue(q.native)
 	r.assigning.Unlock()
 	r.unregister(q)
 }

@@ -27,6 +27,7 @@ const rd_kafka_conf_t *rd_kafka_conf(rd_kafka_t *);
 int rd_kafka_conf_set(rd_kafka_conf_t *, const char *name, const char *value, char *errstr, size_t errstr_size);
 
 rd_kafka_queue_t *rd_kafka_queue_get_partition(rd_kafka_t *, const char *topic, int32_t partition);
+rd_kafka_queue_t *rd_kafka_queue_get_consumer(rd_kafka_t *);
 void rd_kafka_queue_forward(rd_kafka_queue_t *source, rd_kafka_queue_t *destination);
 void rd_kafka_queue_io_event_enable(rd_kafka_queue_t *, int fd, const void *payload, size_t size);
 void rd_kafka_queue_destroy(rd_kafka_queue_t *);
