@@ -295,3 +295,15 @@ func TestJumpKeepsTheRecordsInMemory(t *testing.T) {
 	d.Ack(whole(d.wantBatch(9, 0, 1)))
 	equal(t, "the commit", d.Offset(), 50)
 }
+
+func TestRecordThatABusyAppTurnsAwayIsChargedOnlyAlone(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderNone), record.ProgressAt(0), 0)
+	for successes := range uint64(10) {
+		d.Fail(whole(d.wantBatch(1, 0)), ack.Failure{Fault: ack.Unavailable, Successes: successes}, d.now)
+	}
+	last := d.wantBatch(1, 0)
+	equal(t, "attempts and isolation", []any{d.Progress(d.now).Attempts, last.Isolated}, []any{int32(0), true})
+	d.Fail(whole(last), ack.Failure{Fault: ack.Unavailable, Successes: 10, Alone: true}, d.now)
+	equal(t, "attempts", d.Progress(d.now).Attempts, 1)
+}

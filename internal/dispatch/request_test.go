@@ -79,22 +79,6 @@ func TestRecordThatAloneIsTurnedAwaySpendsAttempts(t *testing.T) {
 	})
 }
 
-func TestBusyAppCausesNoDeadLetter(t *testing.T) {
-	t.Parallel()
-	withRig(t, unordered(), func(t *testing.T, r rig) {
-		lane, s := r.lane(0, 200), r.webhook()
-		for lane.Snapshot().Offset < 200 {
-			// It serves the last of the requests that come together, so the oldest starves.
-			batches := append([]*delivery.Batch{batchWithin(s, time.Minute)}, batchesNow(s)...)
-			for _, batch := range batches[:len(batches)-1] {
-				s.Answer(batch, unavailable)
-			}
-			s.Answer(batches[len(batches)-1], acked)
-			equal(t, "dead letters", r.lettersNow(), nil)
-		}
-	})
-}
-
 func TestDeadlineDropsTheRequestAndALateSuccessCounts(t *testing.T) {
 	t.Parallel()
 	withRig(t, settings(), func(t *testing.T, r rig) {
