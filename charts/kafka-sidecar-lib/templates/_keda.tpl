@@ -1,0 +1,84 @@
+{{- define "kafka-sidecar.keda" -}}
+{{- $keda := .values.keda }}
+{{- if gt (int $keda.minReplicas) (int $keda.maxReplicas) }}
+  {{- fail "kafka-sidecar: sidecar.keda.minReplicas is above maxReplicas" }}
+{{- end }}
+{{- if and $keda.topics (gt (len .subscriptions) 1) }}
+  {{- fail "kafka-sidecar: sidecar.keda.topics serves only one subscription; with several, name each one's topics in sidecar.settings" }}
+{{- end -}}
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  {{- /* KEDA allows 63 characters for its autoscaler's name, which is this one after "keda-hpa-". */}}
+  {{- include "kafka-sidecar.metadata" (list .workload (include "kafka-sidecar.shorten" (list .workload.metadata.name 54)) dict) | nindent 2 }}
+spec:
+  scaleTargetRef:
+    apiVersion: apps/v1
+    kind: {{ .workload.kind }}
+    name: {{ quote .workload.metadata.name }}
+  minReplicaCount: {{ int $keda.minReplicas }}
+  maxReplicaCount: {{ int $keda.maxReplicas }}
+  pollingInterval: {{ int $keda.pollingInterval }}
+  cooldownPeriod: {{ int $keda.cooldownPeriod }}
+  triggers:
+    {{- range $subscription := .subscriptions }}
+    {{- /* Without a topic KEDA looks at those with commits, and an expired group has none. */}}
+    {{- range default (list "") (include "kafka-sidecar.items" (default $subscription.topic $keda.topics) | fromYamlArray) }}
+    - type: kafka
+      metadata: {{- include "kafka-sidecar.kedaMetadata" (list $keda $subscription .) | nindent 8 }}
+      {{- with $keda.authenticationRef }}
+      authenticationRef: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
+    {{- end }}
+{{- end }}
+
+{{/* One trigger's metadata. Takes (list KEDA SUBSCRIPTION TOPIC). */}}
+{{- define "kafka-sidecar.kedaMetadata" -}}
+  {{- $keda := index . 0 }}
+  {{- $subscription := index . 1 }}
+  {{- $topic := index . 2 }}
+  {{- if hasKey $subscription "partitions" }}
+    {{- fail "kafka-sidecar: with fixed partitions every replica reads the same records; remove partitions, or set sidecar.keda.enabled=false" }}
+  {{- end }}
+  {{- if not (regexMatch "^[a-zA-Z0-9._-]+$" $topic) }}
+    {{- fail (printf "kafka-sidecar: KEDA needs topics by name, not %q; list them in sidecar.keda.topics" $topic) }}
+  {{- end }}
+  {{- $metadata := dict
+    "bootstrapServers" (include "kafka-sidecar.kedaBrokers" $subscription.brokers)
+    "consumerGroup" (default "" $subscription.group) }}
+  {{- range $key, $value := $keda.metadata }}
+    {{- $_ := set $metadata $key (ternary $value (toJson $value) (kindIs "string" $value)) }}
+  {{- end }}
+  {{- range $key := list "bootstrapServers" "consumerGroup" }}
+    {{- if or (not (get $metadata $key)) (contains "${" (get $metadata $key)) }}
+      {{- fail (printf "kafka-sidecar: KEDA reads neither the sidecar's files nor its variables; write brokers and group out in sidecar.settings, or set sidecar.keda.metadata.%s" $key) }}
+    {{- end }}
+  {{- end }}
+  {{- /*
+  With these KEDA counts a lag of 1 for a partition without a commit, and any lag
+  wakes a pod. The policy moves no offset: the sidecar restores its checkpoints.
+  */}}
+  {{- $fixed := dict
+    "topic" $topic
+    "lagThreshold" (toString (int $keda.lagThreshold))
+    "offsetResetPolicy" "latest"
+    "scaleToZeroOnInvalidOffset" "false"
+    "activationLagThreshold" "0" }}
+  {{- range $key, $value := $fixed }}
+    {{- if hasKey $metadata $key }}
+      {{- fail (printf "kafka-sidecar: remove sidecar.keda.metadata.%s; the chart sets it, so that a group whose offsets have expired still wakes" $key) }}
+    {{- end }}
+  {{- end }}
+  {{- toYaml (merge $metadata $fixed) }}
+{{- end }}
+
+{{/* KEDA takes only HOST:PORT, where the sidecar also takes a scheme or no port. */}}
+{{- define "kafka-sidecar.kedaBrokers" -}}
+  {{- $brokers := list }}
+  {{- range include "kafka-sidecar.items" . | fromYamlArray }}
+    {{- $address := regexReplaceAll "^\\w+://|/$" . "" }}
+    {{- $brokers = append $brokers (ternary $address (print $address ":9092") (regexMatch ":[0-9]+$" $address)) }}
+  {{- end }}
+  {{- join "," $brokers }}
+{{- end }}

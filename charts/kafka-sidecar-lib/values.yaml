@@ -1,0 +1,71 @@
+# These go under "sidecar" in the values of the chart that depends on this one.
+# docs/kubernetes.md describes each.
+
+image:
+  repository: ""
+  # Defaults to this chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+
+# The sidecar's settings file: its keys are the flags of "sidecar run".
+settings:
+  # A sidecar that exits takes the app's pod out of service.
+  on-fatal: hold
+
+# Names to mount at /etc/sidecar/secrets/NAME and /etc/sidecar/configmaps/NAME.
+secrets: []
+configMaps: []
+volumeMounts: []
+env: []
+
+# false makes it a plain container, for Kubernetes before 1.29.
+native: true
+staticMembership: false
+rackFromLabel: ""
+healthPort: 7072
+readinessProbe: false
+
+appContainer: ""
+keepAppPreStop: false
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+
+securityContext:
+  runAsNonRoot: true
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
+
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+disruptionBudget:
+  enabled: false
+  maxUnavailable: 1
+
+keda:
+  enabled: false
+  minReplicas: 0
+  maxReplicas: 10
+  lagThreshold: 1000
+  pollingInterval: 30
+  cooldownPeriod: 300
+  topics: []
+  metadata: {}
+  authenticationRef: {}
+
+offsetsCheck:
+  enabled: false
+  schedule: "17 * * * *"
+  margin: ""
+  podLabels: {}
+  podAnnotations: {}

@@ -1,0 +1,4 @@
+sidecar:
+  appContainer: payouts
+  volumeMounts:
+    - {name: sockets, mountPath: /run/sidecar}
