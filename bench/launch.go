@@ -41,8 +41,8 @@ func (r *attempt) startPoster(ctx context.Context, url string) error {
 	switch r.trial.contender {
 	case camel:
 		jars := filepath.Join(r.dir, "camel")
-		return r.startContender("java", "-XX:+UseParallelGC", "-cp", jars+":"+filepath.Join(jars, "*"),
-			"Forward", r.kafka.Addr, r.group, r.topic, url)
+		return r.startContender("java", "-XX:+UseParallelGC", "-XX:-UseDynamicNumberOfCompilerThreads",
+			"-cp", jars+":"+filepath.Join(jars, "*"), "Forward", r.kafka.Addr, r.group, r.topic, url)
 	case daprComponent:
 		return r.startContender(r.program("dapr"), r.kafka.Addr, r.group, r.topic, url)
 	case bareClient:

@@ -19,7 +19,7 @@ import (
 
 type options struct {
 	dir, out, sidecar, sidecarArgs, rows string
-	rounds, profileSeconds               int
+	rounds, profileSeconds, jvmWarmUp    int
 	scale                                float64
 	timeout                              time.Duration
 	keep, stop, noPeers                  bool
@@ -38,6 +38,7 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 3, "runs of each contender")
 	flag.Float64Var(&o.scale, "scale", 1, "a factor on the numbers of records and on the idle time")
 	flag.IntVar(&o.profileSeconds, "pprof", 0, "profile the sidecar for this many `seconds` from the first timed record")
+	flag.IntVar(&o.jvmWarmUp, "jvm-warm-up", 150_000, "`records` that Camel forwards before its clock starts")
 	flag.DurationVar(&o.timeout, "timeout", 3*time.Minute, "the longest that one run may take")
 	flag.BoolVar(&o.noPeers, "no-peers", false, "run only the sidecar")
 	flag.BoolVar(&o.keep, "keep", false, "leave the broker running for later invocations")
@@ -70,6 +71,7 @@ func run(o options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, kafka.close(o.keep)) }()
+	camelOrdered.addWarmUp(o.jvmWarmUp)
 	trials := trialsOf(rows, o.noPeers)
 	if err := prepare(ctx, o, kafka, trials); err != nil {
 		return err
@@ -83,8 +85,8 @@ func (o options) completed() (_ options, err error) {
 	if flag.NArg() > 0 {
 		return o, fmt.Errorf("%q is no flag: see -help", flag.Arg(0))
 	}
-	if o.rounds < 1 || o.scale < smallestScale {
-		return o, fmt.Errorf("-rounds must be at least 1, and -scale at least %v", smallestScale)
+	if o.rounds < 1 || o.jvmWarmUp < 0 || o.scale < smallestScale {
+		return o, fmt.Errorf("-rounds must be at least 1, -jvm-warm-up at least 0, and -scale at least %v", smallestScale)
 	}
 	if o.dir, err = filepath.Abs(o.dir); err != nil {
 		return o, err

@@ -99,6 +99,7 @@ func (r *attempt) watch(ctx context.Context) (s sample, err error) {
 	s.contenderCPU -= before.contenderCPU
 	s.appCPU -= before.appCPU
 	s.brokerCPU -= before.brokerCPU
+	s.compilerCPU -= before.compilerCPU
 	s.footprint, err = footprintOf(r.contender.pid())
 	return s, err
 }
@@ -151,6 +152,9 @@ func (r *attempt) cpuSoFar() (s sample, _ error) {
 	s.contenderCPU, errs[0] = cpuTime(r.contender.pid())
 	s.appCPU, errs[1] = cpuTime(r.app.pid())
 	s.brokerCPU, errs[2] = cpuTime(r.kafka.PID)
+	if r.trial.contender == camel {
+		s.compilerCPU = compilerTime(r.contender.pid())
+	}
 	return s, errors.Join(errs[:]...)
 }
 

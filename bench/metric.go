@@ -16,6 +16,8 @@ type sample struct {
 	tally.Report
 	// The contender's process is the app's when the app holds the consumer.
 	contenderCPU, appCPU, brokerCPU time.Duration
+	// compilerCPU is the part of contenderCPU that a JVM spent compiling.
+	compilerCPU time.Duration
 	footprint
 }
 
@@ -43,6 +45,7 @@ var (
 	p99Latency    = inMilliseconds(func(s sample) time.Duration { return s.P99Latency })
 	handlerTime   = inMilliseconds(func(s sample) time.Duration { return s.Handler })
 	coreShare     = metric{func(s sample) float64 { return 100 * s.contenderCPU.Seconds() / s.Elapsed.Seconds() }, unit{" %", 2}}
+	compilerShare = metric{func(s sample) float64 { return 100 * s.compilerCPU.Seconds() / s.contenderCPU.Seconds() }, unit{" %", 1}}
 	shareOfIdeal  = metric{func(s sample) float64 { return 100 * s.rate() / (keyedAtOnce / s.Handler.Seconds()) }, unit{" %", 1}}
 )
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -105,6 +106,18 @@ func cpuTime(pid int) (time.Duration, error) {
 	var t unix.Timespec
 	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &t)
 	return time.Duration(t.Nano()), err
+}
+
+// compilerTime adds up a JVM's compiler threads, which must not come and go.
+func compilerTime(pid int) (total time.Duration) {
+	tasks, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid)) // The pattern is valid.
+	for _, task := range tasks {
+		if field(task+"/comm", `(C[12] Compiler)`) != unknown {
+			ran, _ := time.ParseDuration(field(task+"/schedstat", `(\d+)`) + "ns")
+			total += ran
+		}
+	}
+	return total
 }
 
 type footprint struct{ peakKiB, threads int }

@@ -31,6 +31,7 @@ var (
 		{"Median latency", medianLatency, isPaced},
 		{"p99 latency", p99Latency, isPaced},
 		{"Handler's time", handlerTime, func(t *trial) bool { return t.handler > 0 }},
+		{"JIT's share of its CPU", compilerShare, func(t *trial) bool { return t.contender == camel }},
 		{"Share of a core", coreShare, func(t *trial) bool { return t.load == paced || t.load == idle }},
 	}
 )

@@ -33,6 +33,7 @@ func describeSetup(o options) ([]string, error) {
 		fmt.Sprintf("Apps and peers: grpc-go %s, confluent-kafka-go %s, Apache Camel %s, Dapr components-contrib %s.",
 			moduleVersion(o.program("app"), "google.golang.org/grpc"), moduleVersion(o.program("app"), "confluent-kafka-go/v2"),
 			jarVersion(o.dir, "camel/camel-kafka-"), moduleVersion(o.program("dapr"), "dapr/components-contrib")),
+		english.Sprintf("Camel's warm-up: %.0f records.", float64(o.jvmWarmUp)*o.scale),
 		fmt.Sprintf("Rounds: %d. A figure is the median, with the lowest and the highest round in brackets.", o.rounds),
 	}
 	if o.scale != 1 || o.sidecarArgs != "" || o.profileSeconds > 0 {

@@ -45,13 +45,18 @@ type trial struct {
 	warmsBroker  bool
 }
 
+// addWarmUp puts untimed records in front of the trial's own.
+func (t *trial) addWarmUp(records int) {
+	t.warmUp += records
+	t.topic.records += records
+}
+
 const (
 	kib         = 1024
 	pacedRate   = 5000
 	idleTime    = 10 * time.Second
 	settleTime  = time.Second
 	keyedAtOnce = 100
-	camelWarmUp = 100_000
 )
 
 var (
@@ -81,12 +86,9 @@ var (
 	}
 	streamShort = &trial{name: "stream-short", label: "Sidecar, stream, a tenth of the backlog", topic: shortBacklog}
 
-	webhookOrdered = &trial{name: "webhook-ordered", label: "Sidecar, webhook, partition order", contender: sidecarWebhook, topic: shortBacklog}
-	daprOrdered    = &trial{name: "dapr", label: "Dapr's Kafka component, bare post", contender: daprComponent, topic: shortBacklog}
-	camelOrdered   = &trial{
-		name: "camel", label: "Apache Camel", contender: camel, warmUp: camelWarmUp,
-		topic: shape{partitions: 12, size: kib, records: camelWarmUp + shortBacklog.records},
-	}
+	webhookOrdered   = &trial{name: "webhook-ordered", label: "Sidecar, webhook, partition order", contender: sidecarWebhook, topic: shortBacklog}
+	daprOrdered      = &trial{name: "dapr", label: "Dapr's Kafka component, bare post", contender: daprComponent, topic: shortBacklog}
+	camelOrdered     = &trial{name: "camel", label: "Apache Camel", contender: camel, topic: shortBacklog}
 	webhookUnordered = &trial{
 		name: "webhook-unordered", label: "Sidecar, webhook, unordered", contender: sidecarWebhook, topic: shortBacklog,
 		sidecarFlags: []string{"--ordering=none"},

@@ -24,7 +24,7 @@ public final class Forward extends RouteBuilder {
   @Override
   public void configure() {
     errorHandler(defaultErrorHandler().maximumRedeliveries(-1));
-    from(source).noStreamCaching().process(Forward::noteCommit).to(target).process(Forward::commit);
+    from(source).streamCache(false).process(Forward::noteCommit).to(target).process(Forward::commit);
   }
 
   // The reply replaces the message's headers, so the handle moves to a property.
