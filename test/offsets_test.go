@@ -188,6 +188,8 @@ func TestOffsetsCheck(t *testing.T) {
 	offsetsFails(t, offsetsRun(t, feed, "check"), 1, feed.Topic+"/0: retention is about to pass", "keeps records for 12h")
 	offsetsFails(t, offsetsRun(t, feed, "check", "--margin", "1h"), 0, "passed")
 	recoveryCommit(t, feed, 0, 5, "")
+	offsetsFails(t, offsetsRun(t, feed, "check", "--margin", "1d"), 1, "about to pass")
+	offsetsFails(t, offsetsRun(t, feed, "check", "--margin", "soon"), 2, "--margin")
 	offsetsFails(t, offsetsRun(t, feed, "check", "--json"), 0, `"findings": []`)
 
 	feed.Fill(1, 1)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -111,7 +110,7 @@ func newOffsetsShowCommand() *cobra.Command {
 
 func newOffsetsCheckCommand() *cobra.Command {
 	var s offsetsSession
-	var margin time.Duration
+	var margin string
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Fail when commits are missing or retention is about to pass them",
@@ -120,13 +119,14 @@ func newOffsetsCheckCommand() *cobra.Command {
 It exits 1 when a partition has no commit, when its commit is outside the log or
 from another one, or when retention may delete its first waiting record soon.
 Run it on a schedule: a group that is scaled to zero has no sidecar to warn you.`,
-		Example: "  sidecar offsets check --config sidecar.yaml --margin 48h",
+		Example: "  sidecar offsets check --config sidecar.yaml --margin 2d",
 		RunE: func(*cobra.Command, []string) error {
-			if margin < 0 {
-				return exit.Usage(errors.New("--margin must not be negative"))
+			least, err := offsets.ParseMargin(margin)
+			if err != nil {
+				return err
 			}
 			return s.run(func(ctx context.Context, group *offsets.Group) (offsets.Result, error) {
-				report, err := group.Check(ctx, margin)
+				report, err := group.Check(ctx, least)
 				switch {
 				case err != nil:
 					return nil, err
@@ -137,7 +137,7 @@ Run it on a schedule: a group that is scaled to zero has no sidecar to warn you.
 			})
 		},
 	}
-	cmd.Flags().DurationVar(&margin, "margin", 0, "Fail when a waiting record has less than this `DURATION` left, such as 48h (default a quarter of the topic's retention.ms)")
+	cmd.Flags().StringVar(&margin, "margin", "", "Fail when a waiting record has less than this `DURATION` left, such as 2d (default a quarter of the topic's retention.ms)")
 	return s.addFlags(cmd)
 }
 

@@ -7,7 +7,19 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
 )
+
+// ParseMargin reads --margin, which is 0 when it is not given.
+func ParseMargin(text string) (time.Duration, error) {
+	margin, err := config.ParseStart(text)
+	if text != "" && (err != nil || margin.Kind != config.StartAtAge) {
+		return 0, exit.Usage(fmt.Errorf("--margin %q is not a duration such as 12h or 2d", text))
+	}
+	return margin.Age, nil
+}
 
 // Check is Show with findings: partitions without a good commit, and those that
 // retention will pass within the margin. A margin of 0 is a quarter of each

@@ -101,6 +101,9 @@ func parseExport(text []byte, firstLine int) (*File, error) {
 		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return nil, lineError(lineAt(mismatch.Offset), "%s cannot be %s", mismatch.Field, mismatch.Value)
 		}
+		if bad, ok := errors.AsType[*time.ParseError](err); ok {
+			return nil, lineError(lineAt(int64(max(bytes.Index(text, []byte(`"`+bad.Value+`"`)), 0))), "%.40q is not an RFC 3339 time such as 2026-01-31T08:00:00Z", bad.Value)
+		}
 		return nil, fmt.Errorf("the export is damaged: %w", err)
 	}
 	if export.Version != exportVersion {

@@ -60,7 +60,7 @@ func parse(r io.Reader, group string) (*File, error) {
 	lines := strings.Split(string(text), "\n")
 	// A warning that was redirected along may stand above an export too.
 	if first := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != "" && !isWarning(line) }); first >= 0 && strings.HasPrefix(strings.TrimSpace(lines[first]), "{") {
-		return parseExport(bytes.TrimSpace([]byte(strings.Join(lines[first:], "\n"))), first+1)
+		return parseExport([]byte(strings.TrimRight(strings.Join(lines[first:], "\n"), "` \t\n")), first+1)
 	}
 	return parseToolOutput(lines, group)
 }

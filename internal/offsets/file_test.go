@@ -96,6 +96,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"a BOM":       func(s string) string { return "\ufeff" + s },
 		"blank lines": func(s string) string { return "\n" + strings.ReplaceAll(s, "\n", " \n\n") },
 		"warnings":    func(s string) string { return warnings + s },
+		"fenced":      func(s string) string { return "```text\n" + s + "```\n" },
 		"UTF-16": func(s string) string {
 			encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
 			return encoded
@@ -123,6 +124,9 @@ func TestBadFilesAreRefusedWithTheirLine(t *testing.T) {
 		"\x00\x01 binary": "it is not a file of",
 		header:            "it holds no offset",
 		"\nError: Consumer group 'x' does not exist.\n":                     "line 2: the tool failed",
+		"refunds,NaN,5\n" + exported:                                        "line 1: the partition",
+		"refunds,1,\n" + exported:                                           "line 1: ",
+		strings.Replace(goldenExport(t), "T11:59", " 11:59", 1):             `line 12: "2026-03-01 11:59:58.5Z" is not`,
 		describe + "payouts refunds 3 12":                                   "line 6: ",
 		describe + "what is this\n":                                         "line 6: ",
 		exported + "refunds,1,1.2E+07\n":                                    "line 3: the offset",

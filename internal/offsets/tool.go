@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	warningLine = regexp.MustCompile(`(?i)^(consumer group '|warn(ing)?[: ]|note: |slf4j[:(]|log4j:|picked up |#|\[\d{4}-\d\d-\d\d |\{"time":.*"level":)`)
-	topicName   = regexp.MustCompile(`^[\w.-]+$`)
+	warningLine = regexp.MustCompile(`(?i)^(consumer group '|warn(ing)?[: ]|note: |slf4j[:(]|log4j:|picked up |#|\x60{3}|\[\d{4}-\d\d-\d\d |\{"time":.*"level":)`)
+	digits      = regexp.MustCompile(`^\d+$`)
 )
 
 func isWarning(line string) bool { return warningLine.MatchString(strings.TrimSpace(line)) }
@@ -99,11 +99,11 @@ func headerLayout(line string) *layout {
 }
 
 // csvLayout takes a line for the first row of --export, which has no header, if
-// it has a topic's name and a number in the right places.
+// a number stands where one should. A damaged row is then refused, not passed over.
 func csvLayout(line string) *layout {
 	for _, separator := range separators[:3] {
 		fields := split(line, separator)
-		if n := len(fields); (n == 3 || n == 4) && topicName.MatchString(fields[n-3]) && strings.ContainsAny(fields[n-2], "0123456789") {
+		if n := max(len(fields), 3); len(fields) >= 2 && n <= 4 && slices.ContainsFunc(fields[n-2:], digits.MatchString) {
 			return &layout{separator: separator, columns: n, group: n - 4, topic: n - 3, partition: n - 2, offset: n - 1}
 		}
 	}
