@@ -37,7 +37,7 @@ func scenarioOf(seed int, span time.Duration) scenario {
 		memory:             nth(random.Int(), "8MiB", "64MiB"),
 		commitInterval:     nth(random.Int(), "100ms", "1s"),
 		confirmAssignments: random.IntN(2) == 0,
-		records:            400_000,
+		records:            500_000,
 		span:               span,
 	}
 	if s.transport == "stream" && s.ordering == "partition" {

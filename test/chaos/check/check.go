@@ -48,7 +48,9 @@ func (v Violation) String() string {
 
 // Tally says how much a history put to the test.
 type Tally struct {
-	Records, Repeats, DeadLetters, Lost, Commits, Recoveries int
+	Records, Repeats, DeadLetters, Commits, Recoveries int
+	// Delivered leaves out the records that a fault removed or skipped first.
+	Delivered int
 	// UnderFaults counts the records first delivered before the last fault ended.
 	UnderFaults int
 }
@@ -207,9 +209,9 @@ func (c *checker) tally() Tally {
 	}
 	for _, r := range c.byNumber {
 		if len(r.visits) == 0 {
-			t.Lost++
 			continue
 		}
+		t.Delivered++
 		t.Repeats += len(r.visits) - 1
 		if r.visits[0].At < calm {
 			t.UnderFaults++
