@@ -144,3 +144,16 @@ func (r *run) showStatus() {
 		conn.Close()
 	}
 }
+
+func lastWords(p *process) string {
+	text, err := os.ReadFile(p.output)
+	if err != nil {
+		return err.Error()
+	}
+	lines := slices.Collect(strings.Lines(string(text)))
+	// A crash says what matters first.
+	if crash := slices.IndexFunc(lines, func(line string) bool { return !strings.HasPrefix(line, "{") }); crash >= 0 {
+		return strings.Join(lines[max(crash-3, 0):min(crash+25, len(lines))], "")
+	}
+	return strings.Join(lines[max(len(lines)-6, 0):], "")
+}

@@ -3,16 +3,11 @@ package chaos
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
-	"os"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
@@ -215,100 +210,4 @@ func (in injector) loseOffsets() {
 			p.startSidecar()
 		}
 	})
-}
-
-// anyTopic returns it locked.
-func (in injector) anyTopic() *topic {
-	tp := in.topics[in.IntN(len(in.topics))]
-	tp.busy.Lock()
-	return tp
-}
-
-// onQuietTopic holds the producer, and has all records in the history before any can vanish.
-func (in injector) onQuietTopic(do func(*topic)) {
-	tp := in.anyTopic()
-	defer tp.busy.Unlock()
-	tp.stopFeeding()
-	tp.readBack()
-	do(tp)
-	tp.startFeeding()
-}
-
-func (in injector) addPartition() {
-	in.onQuietTopic(func(tp *topic) {
-		in.during(check.Fault{Kind: check.AddPartition, Pod: check.AllPods, Log: tp.log(tp.partitions)}, func() {
-			tp.partitions++
-			attempt(in.t, func(ctx context.Context) error {
-				updated, err := in.cluster.Admin.UpdatePartitions(ctx, int(tp.partitions), tp.name)
-				if errors.Is(updated.Error(), kerr.InvalidPartitions) {
-					return nil // The answer to an earlier attempt was lost.
-				}
-				return errors.Join(err, updated.Error())
-			})
-			in.ends(tp.name, tp.partitions)
-		})
-	})
-}
-
-// deleteRecords empties the partition that is furthest behind.
-func (in injector) deleteRecords() {
-	in.onQuietTopic(func(tp *topic) {
-		commits, behind := in.cluster.Commits(in.group, tp.name), int32(0)
-		for p := range tp.partitions {
-			if tp.read[p]-commits[p].At > tp.read[behind]-commits[behind].At {
-				behind = p
-			}
-		}
-		tp.starts[behind] = tp.read[behind]
-		admin := kadm.NewClient(in.newClient())
-		defer admin.Close()
-		in.during(check.Fault{Kind: check.DeleteRecords, Pod: check.AllPods, Log: tp.log(behind), Offset: tp.read[behind]}, func() {
-			attempt(in.t, func(ctx context.Context) error {
-				deleted, err := admin.DeleteRecords(ctx, kadm.Offsets{tp.name: {behind: {Topic: tp.name, Partition: behind, At: tp.read[behind]}}})
-				return errors.Join(err, deleted.Error())
-			})
-		})
-	})
-}
-
-func (in injector) recreateTopic() {
-	in.onQuietTopic(func(tp *topic) {
-		in.during(check.Fault{Kind: check.RecreateTopic, Pod: check.AllPods, Log: tp.log(0)}, func() {
-			in.deleteTopic(tp.name)
-			tp.create()
-			in.ends(tp.name, tp.partitions)
-		})
-	})
-}
-
-// reset moves one partition of the running group, twice as often back as forward.
-func (in injector) reset() {
-	tp := in.anyTopic()
-	defer tp.busy.Unlock()
-	partition := in.Int32N(tp.partitions)
-	tp.stopFeeding()
-	end := in.ends(tp.name, tp.partitions)[partition]
-	tp.startFeeding()
-	to := in.cluster.Commits(in.group, tp.name)[partition].At + in.Int64N(3000) - 2000
-	to = min(max(to, tp.starts[partition]), end)
-	in.during(check.Fault{Kind: check.Reset, Pod: check.AllPods, Log: tp.log(partition), Offset: to}, func() {
-		tool := in.startProcess("reset", in.command("offsets", "reset", "--brokers", in.cluster.Addr(),
-			"--only", fmt.Sprintf("%s/%d", tp.name, partition), "--to", fmt.Sprint(to), "--execute", "--timeout", "60s"))
-		if <-tool.done; !tool.cmd.ProcessState.Success() {
-			in.t.Errorf("offsets reset failed:\n%s", lastWords(tool))
-		}
-	})
-}
-
-func lastWords(p *process) string {
-	text, err := os.ReadFile(p.output)
-	if err != nil {
-		return err.Error()
-	}
-	lines := slices.Collect(strings.Lines(string(text)))
-	// A crash says what matters first.
-	if crash := slices.IndexFunc(lines, func(line string) bool { return !strings.HasPrefix(line, "{") }); crash >= 0 {
-		return strings.Join(lines[max(crash-3, 0):min(crash+25, len(lines))], "")
-	}
-	return strings.Join(lines[max(len(lines)-6, 0):], "")
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"log"
 	"os"
 	"sync"
 	"time"
@@ -41,7 +40,7 @@ func (j *journal) write(e entry) int {
 		_, err = j.file.Write(append(text, '\n'))
 	}
 	if err != nil {
-		log.Fatal(err)
+		panic(err) // The run then fails for an app that ended by itself.
 	}
 	j.lines++
 	return j.lines - 1

@@ -33,7 +33,7 @@ func (c *checker) explains(r *record, first, again visit) bool {
 	switch {
 	case !counted && !first.prompt && (first.nacked || first.rejected || again.At-first.At >= c.Settings.Prompt):
 		return true
-	case !counted && c.recalled(first, again):
+	case !counted && c.recalled(first):
 		return true
 	case first.accepted == never && c.struck(first.Pod, from, to, KillApp, StopApp, Scale):
 		return true
@@ -49,7 +49,7 @@ func (c *checker) explains(r *record, first, again visit) bool {
 
 // recalled tells whether a record before this one failed, which in partition
 // order brings back those that are open behind it.
-func (c *checker) recalled(first, again visit) bool {
+func (c *checker) recalled(first visit) bool {
 	if c.Settings.Ordering != "partition" {
 		return false
 	}
