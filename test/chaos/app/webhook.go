@@ -52,6 +52,7 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.noteStatus(p, check.Nack, bad)
 	switch {
 	case len(bad) == 0:
+		a.keep(p, pl)
 	case recordIDs != nil:
 		listFailures(w, recordIDs, bad)
 	case len(pl.hopeless) > 0:
