@@ -2,6 +2,9 @@ version: "2"
 
 run:
   tests: true
+  build-tags:
+    - charts
+    - observe
 
 linters:
   default: standard
