@@ -98,7 +98,8 @@ func (d *Dispatcher) settle(claims []claim, v delivery.Verdict) {
 		} else if lane := d.lanes[c.token]; lane != nil {
 			through := lane.lastOffsetOf(c.ref)
 			result := lane.settle(c.ref, v, now)
-			if c.cause = causeOf(result); v.WaitForCommit && result == ack.Accepted {
+			// A redrive has no commit. It stores its progress once all that it sent is done.
+			if c.cause = causeOf(result); v.WaitForCommit && result == ack.Accepted && !lane.redrive {
 				c.stored = lane.awaitCommit(through)
 			}
 			lane.changed()

@@ -247,3 +247,14 @@ func TestLanesThatComeLaterGetTheirShareBesideStuckOnes(t *testing.T) {
 		}
 	})
 }
+
+func TestAckOfARedrivenRecordWaitsForNoCommit(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		origin := &record.Origin{ID: "first-id", Offset: 7}
+		lane := r.AddRedriveLane(record.Partition{Topic: "t"}, []record.Record{{Offset: 3, Origin: origin}})
+		item := batchWithin(r.Open(delivery.Options{}), time.Second).Items[0]
+		causes := r.settle(delivery.Verdict{Verb: delivery.Ack, WaitForCommit: true}, item.AckID)
+		equal(t, "id, refusals and settled", []any{item.ID, len(causes), isClosed(lane.Settled())}, []any{"first-id", 0, true})
+	})
+}

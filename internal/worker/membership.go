@@ -166,6 +166,7 @@ func (c *connection) release(workers []*worker, lost bool) (unsaved error) {
 	workers = c.unassign(workers)
 	for _, w := range workers {
 		partitions, unsaved = append(partitions, w.partition), errors.Join(unsaved, w.unsaved)
+		lost = lost || w.lost.Load() // It may have happened during the drain.
 	}
 	c.dispatcher.Revoked(lanesOf(workers), lost)
 	switch {

@@ -33,6 +33,7 @@ type worker struct {
 	stopWorking, stopOwning context.CancelFunc
 	// released forbids any further commit or checkpoint.
 	released atomic.Bool
+	lost     atomic.Bool
 	done     chan struct{}
 	// unsaved, set before done is closed, is why the last acks are not committed.
 	unsaved error
@@ -74,11 +75,12 @@ func (w *worker) stop(deadline time.Time, lost bool) {
 		w.deadline = deadline
 	}
 	w.mu.Unlock()
-	w.stopWorking()
 	if lost {
+		w.lost.Store(true)
 		w.released.Store(true)
 		w.stopOwning()
 	}
+	w.stopWorking()
 }
 
 func (w *worker) work(ctx context.Context) {

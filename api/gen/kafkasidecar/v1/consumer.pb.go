@@ -1140,7 +1140,8 @@ type AckRequest struct {
 	// Ids of records, batches or notices. At least one.
 	AckIds []string `protobuf:"bytes,1,rep,name=ack_ids,json=ackIds,proto3" json:"ack_ids,omitempty"`
 	// Return only once Kafka has stored the acks. Set a deadline on the call: it
-	// waits for as long as Kafka is away. Default: false.
+	// waits for as long as Kafka is away. It does not wait for redriven records,
+	// which have no commit. Default: false.
 	WaitForCommit bool `protobuf:"varint,2,opt,name=wait_for_commit,json=waitForCommit,proto3" json:"wait_for_commit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
