@@ -19,9 +19,9 @@ const (
 	// noticePatience is how long a notice that nothing waits for is retried.
 	noticePatience = 30 * time.Second
 	// noticeGrace is the least time that a notice gets, even after a stop.
-	noticeGrace      = 2 * time.Second
-	noticeBackoffMin = 100 * time.Millisecond
-	noticeBackoffMax = 5 * time.Second
+	noticeGrace        = 2 * time.Second
+	firstNoticeBackoff = 100 * time.Millisecond
+	maxNoticeBackoff   = 5 * time.Second
 )
 
 // notice is one message for the notices URL.
@@ -141,7 +141,7 @@ func (p *noticePoster) deliver(ctx context.Context, n *notice) {
 	if err != nil {
 		p.log.Warn("the app did not take a notice", "notice", n.kind, "error", err)
 	}
-	for wait := noticeBackoffMin; err != nil; wait = min(2*wait, noticeBackoffMax) {
+	for wait := firstNoticeBackoff; err != nil; wait = min(2*wait, maxNoticeBackoff) {
 		if !p.collect(ctx, wait) {
 			return
 		}
