@@ -17,6 +17,7 @@ lint-examples: $(EXAMPLE_LINTS) ## Lint and type-check the sample apps (also nee
 
 $(PYTHON_EXAMPLES:=/.venv/built): %/.venv/built: %/requirements.txt %/requirements-dev.txt
 	python3 -m venv $*/.venv
+	$*/.venv/bin/pip install --quiet -r $*/requirements.txt
 	$*/.venv/bin/pip install --quiet --no-compile -r $*/requirements-dev.txt
 	@touch $@
 
