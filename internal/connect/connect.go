@@ -33,8 +33,8 @@ func NewFactory(settings config.Kafka, log *slog.Logger) *Factory {
 func (f *Factory) Property(name string) string { return f.settings.Properties[name] }
 
 // Rotated returns a channel that is closed when a certificate or secret that
-// clients read only once has changed since this call, so that they must be
-// replaced. Call it before making them. The watch ends with the context.
+// clients read only once has changed since this call, or since a client that is
+// still open was made, so that all must be replaced. The watch ends with the context.
 func (f *Factory) Rotated(ctx context.Context) <-chan struct{} {
 	rotated := f.credentials.nextRotation()
 	go f.credentials.follow(ctx.Done())

@@ -33,10 +33,11 @@ type credentials struct {
 	log      *slog.Logger
 
 	// mu also keeps a client from being closed while it is given credentials.
-	mu       sync.Mutex
-	current  map[string]string
-	token    string
-	clients  map[login]bool
+	mu      sync.Mutex
+	current map[string]string
+	token   string
+	// clients maps each to the channel that is closed once it is out of date.
+	clients  map[login]chan struct{}
 	rotated  chan struct{}
 	lookedAt time.Time
 	// seen is the previous reading, and judged the last one that librdkafka was
@@ -48,7 +49,7 @@ type credentials struct {
 }
 
 func newCredentials(settings config.Kafka, log *slog.Logger) *credentials {
-	return &credentials{settings: settings, log: log, clients: map[login]bool{}, rotated: make(chan struct{})}
+	return &credentials{settings: settings, log: log, clients: map[login]chan struct{}{}, rotated: make(chan struct{})}
 }
 
 // open makes a client from the files as they are now, or as they last were sound.
@@ -60,7 +61,7 @@ func (c *credentials) open(newClient func(properties map[string]string) (login, 
 	}
 	client, err := newClient(c.current)
 	if err == nil {
-		c.clients[client] = true
+		c.clients[client] = c.rotated
 	}
 	return err
 }
@@ -75,6 +76,11 @@ func (c *credentials) nextRotation() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_ = c.refresh() // with nothing sound to go on, making a client says why
+	for _, outdated := range c.clients {
+		if outdated != c.rotated {
+			return outdated
+		}
+	}
 	return c.rotated
 }
 
@@ -198,7 +204,7 @@ func (c *credentials) renewToken(ctx context.Context, client login) {
 	token, err := newToken(ctx, c.settings)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.clients[client] {
+	if c.clients[client] == nil {
 		return
 	}
 	if err == nil {
