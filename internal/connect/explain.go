@@ -140,7 +140,7 @@ var explanations = []explanation{
 }
 
 // noise is what differs between two reports of one fault.
-var noise = regexp.MustCompile(` \(after \d+ms in state [^)]*\)|\[thrd:[^ ]*\]: `)
+var noise = regexp.MustCompile(` \(after \d+ms in state \w+(, \d+ identical error\(s\) suppressed)?\)|\[thrd:[^ ]*\]: `)
 
 // Explain turns a librdkafka error, also a wrapped one, into one plain sentence
 // with the cause, librdkafka's own words and the fix. Other errors keep their text.

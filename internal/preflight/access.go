@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -25,19 +26,14 @@ func lacking(allowed []kafka.ACLOperation, needed ...string) []string {
 	})
 }
 
-func hasCode(err error, code kafka.ErrorCode) bool {
+func hasCode(err error, codes ...kafka.ErrorCode) bool {
 	inner, ok := errors.AsType[kafka.Error](err)
-	return ok && inner.Code() == code
+	return ok && slices.Contains(codes, inner.Code())
 }
 
 func (v visit) tryGroup(ctx context.Context) {
 	group := v.sub.Group
-	result, err := v.client.DescribeConsumerGroups(ctx, []string{group}, kafka.SetAdminOptionIncludeAuthorizedOperations(true))
-	var found kafka.ConsumerGroupDescription
-	if err == nil && len(result.ConsumerGroupDescriptions) > 0 {
-		found = result.ConsumerGroupDescriptions[0]
-		err = cluster.Classify(found.Error)
-	}
+	found, err := v.describeGroup(ctx)
 	switch {
 	case errors.Is(err, cluster.ErrForbidden), len(lacking(found.AuthorizedOperations, "Read")) > 0:
 		v.fail("group", "%s may not be used; grant the ACL Read on the group", group)
@@ -47,6 +43,22 @@ func (v visit) tryGroup(ctx context.Context) {
 		v.fail("group", "%s: %s", group, connect.Explain(err))
 	default:
 		v.pass("group", "%s has %d member(s)", group, len(found.Members))
+	}
+}
+
+// describeGroup waits for a coordinator that is starting, as it is on a new cluster.
+func (v visit) describeGroup(ctx context.Context) (kafka.ConsumerGroupDescription, error) {
+	for {
+		var found kafka.ConsumerGroupDescription
+		result, err := v.client.DescribeConsumerGroups(ctx, []string{v.sub.Group}, kafka.SetAdminOptionIncludeAuthorizedOperations(true))
+		if err == nil && len(result.ConsumerGroupDescriptions) > 0 {
+			found = result.ConsumerGroupDescriptions[0]
+			err = cluster.Classify(found.Error)
+		}
+		if !hasCode(err, kafka.ErrNotCoordinator, kafka.ErrCoordinatorNotAvailable, kafka.ErrCoordinatorLoadInProgress) {
+			return found, err
+		}
+		time.Sleep(retryInterval)
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 )
 
+const retryInterval = 100 * time.Millisecond
+
 // A visit is one connection to a subscription's cluster.
 type visit struct {
 	*Report
@@ -89,11 +91,14 @@ func (v visit) describeCluster(ctx context.Context, timeout time.Duration) (kafk
 		if isRefusedLogin(err) || time.Now().After(deadline) {
 			return found, err
 		}
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(retryInterval)
 	}
 }
 
-func isRefusedLogin(err error) bool { return hasCode(err, kafka.ErrAuthentication) }
+// isRefusedLogin also knows a broker that refuses by hanging up.
+func isRefusedLogin(err error) bool {
+	return hasCode(err, kafka.ErrAuthentication) || strings.Contains(err.Error(), "SASL authentication error")
+}
 
 func describeLogin(settings config.Kafka) string {
 	protocol := settings.Properties[kafkaconf.Protocol]

@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -20,14 +21,14 @@ func Choose(text string, choices []string) (string, error) {
 }
 
 // Nearest returns the valid name most like the given one, or "" if there is none.
-// A name that holds the given one, or is held by it, counts as closer than its
-// length alone would make it.
+// A name that holds the given one, is held by it or only swaps its letters counts
+// as closer than its edits alone would make it.
 func Nearest(given string, valid []string) string {
 	best, bestScore := "", 0.0
 	for _, name := range valid {
 		a, b := fold(given), fold(name)
 		score := float64(Distance(given, name)) / float64(max(len(a), len(b), 1))
-		if len(a) > 2 && len(b) > 2 && (strings.Contains(a, b) || strings.Contains(b, a)) {
+		if len(a) > 2 && len(b) > 2 && (strings.Contains(a, b) || strings.Contains(b, a) || letters(a) == letters(b)) {
 			score /= 2
 		}
 		if best == "" || score < bestScore {
@@ -39,6 +40,8 @@ func Nearest(given string, valid []string) string {
 
 // Distance counts the edits between two names, apart from letter case and separators.
 func Distance(a, b string) int { return levenshtein.ComputeDistance(fold(a), fold(b)) }
+
+func letters(name string) string { return string(slices.Sorted(slices.Values([]rune(name)))) }
 
 var separators = strings.NewReplacer("-", "", "_", "", ".", "", " ", "")
 
