@@ -50,7 +50,10 @@ func startSecuredKafka(t *testing.T) *securedKafka {
 			"ssl.truststore.type":         "PEM",
 			"ssl.truststore.location":     k.caFile,
 			"ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
-			"connections.max.reauth.ms":   "3000",
+			// Sessions end with their token, and SCRAM's much sooner.
+			"connections.max.reauth.ms":                                    "3600000",
+			"listener.name.sasl.scram-sha-256.connections.max.reauth.ms":   "8000",
+			"listener.name.secure.scram-sha-512.connections.max.reauth.ms": "8000",
 
 			"listener.name.mtls.ssl.client.auth": "required",
 

@@ -162,7 +162,7 @@ func (k *securedKafka) testCertificateRotation(t *testing.T) {
 	sc.Stop()
 }
 
-const securityTokenLife = 12 * time.Second
+const securityTokenLife = 20 * time.Second
 
 // securityOutlive waits until every token that was issued so far has expired.
 func securityOutlive(t *testing.T) {
@@ -226,7 +226,7 @@ func (k *securedKafka) testRefusals(t *testing.T) {
 		{"SASL", securityLogin("PLAIN", "plain", "-X", "sasl.password=wrong"), "Kafka refused the login ("},
 		{"SASL", securityLogin("SCRAM-SHA-512", "plain", "-X", "sasl.password=wrong"), "refused the login mechanism"},
 		{"SASL", nil, "wants a login"},
-		{"TLS", nil, "security.protocol"},
+		{"TLS", nil, "security.protocol matches"},
 		{"TLS", k.tls("ssl", "-X", "ssl.ca.location="+bed.File(t, "other.pem", certs.NewCA(t).CertPEM)), "is not trusted"},
 		{"MTLS", k.tls("ssl"), "client certificate"},
 		{"SECURE", k.tls("sasl_ssl", "--sasl-token-file", bed.File(t, "token", k.token("plain", time.Unix(1e9, 0)))), "expired at 2001-09-09"},

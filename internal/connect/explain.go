@@ -37,6 +37,11 @@ var explanations = []explanation{
 		fix:   "use the port of a SASL listener, or set -X security.protocol to plaintext or ssl",
 	},
 	{
+		words: []string{"supported mechanisms: (n/a)"},
+		cause: "the broker hung up before the login",
+		fix:   "if that lasts, check that security.protocol matches the listener",
+	},
+	{
 		codes: []kafka.ErrorCode{kafka.ErrAuthentication, kafka.ErrSaslAuthenticationFailed},
 		words: []string{"sasl authentication error", "in state auth_req"},
 		cause: "Kafka refused the login",

@@ -3,10 +3,13 @@ package connect
 import (
 	"context"
 	"log/slog"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/kafkaconf"
 )
 
 const (
@@ -88,6 +91,25 @@ func (f *Factory) LastFailure() error {
 	return nil
 }
 
+// hangUp matches a connection that ended at its first request, or at its second.
+var hangUp = regexp.MustCompile(`Disconnected.*\(after (?:\d+ms in state APIVERSION_QUERY|1?\d{1,3}ms in state (UP))`)
+
+// noteHangUp notices a broker that expects TLS or a login, which librdkafka only logs.
+func (f *Factory) noteHangUp(line kafka.LogEvent) {
+	m := hangUp.FindStringSubmatch(line.Message)
+	if line.Tag != "FAIL" || m == nil {
+		return
+	}
+	text := line.Message
+	if m[1] != "" {
+		if strings.HasPrefix(f.Property(kafkaconf.Protocol), "sasl") {
+			return
+		}
+		text += ": it might require SASL"
+	}
+	f.lastFailure.Store(&failure{kafka.NewError(kafka.ErrTransport, text, false), time.Now()})
+}
+
 // forwardLogs keeps librdkafka's lines at debug level unless the user asked for
 // them: what matters in them also arrives as an error, which is said plainly.
 func (s *session) forwardLogs(logs <-chan kafka.LogEvent) {
@@ -101,10 +123,7 @@ func (s *session) forwardLogs(logs <-chan kafka.LogEvent) {
 			if !ok {
 				return
 			}
-			// A broker that hangs up on the wrong protocol shows only in the log.
-			if line.Tag == "FAIL" && strings.Contains(line.Message, "security.protocol") {
-				f.lastFailure.Store(&failure{kafka.NewError(kafka.ErrTransport, line.Message, false), time.Now()})
-			}
+			f.noteHangUp(line)
 			f.log.Log(s.ctx, level, "librdkafka", "client", line.Name, "tag", line.Tag, "text", line.Message)
 		case <-s.ctx.Done():
 			return

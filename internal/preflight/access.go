@@ -50,12 +50,14 @@ func (v visit) tryGroup(ctx context.Context) {
 func (v visit) describeGroup(ctx context.Context) (kafka.ConsumerGroupDescription, error) {
 	for {
 		var found kafka.ConsumerGroupDescription
-		result, err := v.client.DescribeConsumerGroups(ctx, []string{v.sub.Group}, kafka.SetAdminOptionIncludeAuthorizedOperations(true))
+		result, err := v.client.DescribeConsumerGroups(ctx, []string{v.sub.Group}, kafka.SetAdminOptionIncludeAuthorizedOperations(true),
+			// librdkafka can abort if its own time-out ends a wait for the coordinator.
+			kafka.SetAdminRequestTimeout(time.Hour))
 		if err == nil && len(result.ConsumerGroupDescriptions) > 0 {
 			found = result.ConsumerGroupDescriptions[0]
 			err = cluster.Classify(found.Error)
 		}
-		if !hasCode(err, kafka.ErrNotCoordinator, kafka.ErrCoordinatorNotAvailable, kafka.ErrCoordinatorLoadInProgress) {
+		if ctx.Err() != nil || !hasCode(err, kafka.ErrNotCoordinator, kafka.ErrCoordinatorNotAvailable, kafka.ErrCoordinatorLoadInProgress) {
 			return found, err
 		}
 		time.Sleep(retryInterval)
