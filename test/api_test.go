@@ -42,7 +42,7 @@ func apiCurl(t *testing.T, url, body string) io.Reader {
 		request.Method = http.MethodPost
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
-	reply, err := http.DefaultClient.Do(request) //nolint:bodyclose // The cleanup closes it.
+	reply, err := http.DefaultClient.Do(request)
 	bed.Must(t, err)
 	t.Cleanup(func() { _ = reply.Body.Close() })
 	return reply.Body

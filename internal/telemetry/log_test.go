@@ -37,7 +37,7 @@ func (o *output) String() string {
 func TestControlCharactersStayText(t *testing.T) {
 	for _, format := range []string{"auto", "json", "text"} {
 		out := &output{}
-		NewLogger(out, format, slog.LevelInfo).With(hostile, 1).Info(hostile+"\xff", "error", errors.New(hostile), "took", time.Second)
+		NewLogger(out, format, slog.LevelInfo).With(strings.Clone(hostile), 1).Info(hostile+"\xff", "error", errors.New(hostile), "took", time.Second)
 		line := strings.TrimSuffix(out.String(), "\n")
 		if strings.ContainsFunc(line, func(r rune) bool { return !strconv.IsPrint(r) }) || !strings.Contains(line, "é") {
 			t.Errorf("%s: %q", format, line)

@@ -60,7 +60,8 @@ func (h *History) add(now time.Time, subs []*pb.SubscriptionStatus) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, sub := range subs {
-		samples := append(h.samples[sub.GetName()], sample{Time: now.UnixMilli(), Acked: sub.GetTotals().GetAcked(), Lag: totalLag(sub)})
+		samples := h.samples[sub.GetName()]
+		samples = append(samples, sample{Time: now.UnixMilli(), Acked: sub.GetTotals().GetAcked(), Lag: totalLag(sub)})
 		h.samples[sub.GetName()] = samples[max(len(samples)-samplesKept, 0):]
 	}
 }
