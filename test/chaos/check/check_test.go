@@ -69,6 +69,7 @@ func TestLosses(t *testing.T) {
 		}, nil},
 		{"recreated and reported", "none", func(b *builder) { b.fault(0, 10, RecreateTopic, AllPods, 0); b.report(20, "topic_recreated", 0, 0) }, nil},
 		{"recreated and not reported", "none", func(b *builder) { b.fault(0, 10, RecreateTopic, AllPods, 0) }, lost},
+		{"reset into the recreated topic", "none", func(b *builder) { b.fault(0, 10, Reset, AllPods, 0); b.Faults[0].Log.Generation = 1 }, nil},
 		{"truncation out of nowhere", "none", func(b *builder) { b.handle(0, 0, 0, 1, 2, 3); b.report(50, "log_truncated", 4, 4) }, []Rule{Truthful}},
 		{"expiry out of nowhere", "none", func(b *builder) { b.handle(0, 0, 0, 1, 2, 3); b.report(50, "offsets_expired", 4, 4) }, []Rule{Truthful}},
 	})

@@ -83,7 +83,7 @@ func (c *checker) story(p Partition, from, to Time, lines []line, format string,
 		}
 	}
 	slices.SortStableFunc(lines, func(a, b line) int { return cmp.Compare(a.at, b.at) })
-	if len(lines) > maxLines {
+	if lines = thin(lines); len(lines) > maxLines {
 		lines = slices.Replace(lines, maxLines/2, len(lines)-maxLines/2, line{lines[maxLines/2].at, "[...]"})
 	}
 	var text strings.Builder
@@ -92,6 +92,17 @@ func (c *checker) story(p Partition, from, to Time, lines []line, format string,
 		fmt.Fprintf(&text, "    %8s  %s\n", clock(l.at), l.text)
 	}
 	return text.String()
+}
+
+// thin keeps the first and the last of each run of commits.
+func thin(lines []line) (kept []line) {
+	isCommit := func(i int) bool { return i >= 0 && i < len(lines) && strings.HasPrefix(lines[i].text, "commit ") }
+	for i, l := range lines {
+		if !isCommit(i-1) || !isCommit(i) || !isCommit(i+1) {
+			kept = append(kept, l)
+		}
+	}
+	return kept
 }
 
 func (c *checker) surroundings(p Partition) (lines []line) {
