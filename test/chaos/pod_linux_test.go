@@ -35,8 +35,8 @@ func (r *run) startProcess(name string, cmd *exec.Cmd) *process {
 	bed.Must(r.t, err)
 	defer output.Close()
 	cmd.Stdout, cmd.Stderr = output, output
-	// Its own session spares a frozen process SIGHUP.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	// Its own process group spares a frozen process SIGHUP.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	started := make(chan error)
 	go func() {
 		runtime.LockOSThread() // Pdeathsig follows the thread that forked.
