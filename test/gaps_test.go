@@ -73,7 +73,8 @@ func TestOpenTransactionHoldsBackLaterRecords(t *testing.T) {
 
 func TestCompactionUnderTheCommitIsNoLoss(t *testing.T) {
 	t.Parallel()
-	broker := bed.Shared(t)
+	// The embedded broker compacts only when asked, and then every topic that it has.
+	broker := sized(bed.Shared, func(t testing.TB) *bed.Broker { return bed.Private(t, bed.BrokerOptions{}) })(t)
 	feed := broker.Feed(1, "cleanup.policy=compact", "segment.ms=100", "min.cleanable.dirty.ratio=0.01")
 	keyed := func(keys ...string) {
 		for _, key := range keys {
@@ -97,6 +98,9 @@ func TestCompactionUnderTheCommitIsNoLoss(t *testing.T) {
 		offset := want[len(want)-1] + 1
 		keyed(strconv.FormatInt(offset, 10))
 		want = append(want, offset)
+		if fake := broker.Fake(); fake != nil {
+			fake.Compact()
+		}
 		return len(broker.ReadAll(feed.Topic)) == 1+len(want)
 	})
 

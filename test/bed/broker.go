@@ -41,7 +41,6 @@ var quickProperties = map[string]string{
 	"group.consumer.heartbeat.interval.ms": "300",
 	"group.consumer.session.timeout.ms":    "10000",
 	"offsets.retention.check.interval.ms":  "1000",
-	"log.cleaner.backoff.ms":               "200",
 }
 
 type cluster interface {

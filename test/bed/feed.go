@@ -107,4 +107,3 @@ func (f Feed) WaitLagZero() {
 		return sum
 	})
 }
-

@@ -32,6 +32,7 @@ var kafkaProperties = map[string]string{
 	"group.initial.rebalance.delay.ms":         "0",
 	"group.consumer.min.heartbeat.interval.ms": "200",
 	"group.consumer.min.session.timeout.ms":    "3000",
+	"log.cleaner.backoff.ms":                   "200",
 	"log.cleaner.dedupe.buffer.size":           "8388608",
 	"log.index.size.max.bytes":                 "1048576",
 	// A busy machine must not cost a broker its place in the cluster.

@@ -78,7 +78,7 @@ func baseEnv() []string {
 func (p *Process) finish() {
 	p.child.kill()
 	output := p.Output()
-	for _, sign := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: ", "\nSIGSEGV", "\nSIGABRT"} {
+	for _, sign := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: ", "\nSIGSEGV", "\nSIGABRT", ": Assertion `"} {
 		if at := strings.Index("\n"+output, sign); at >= 0 {
 			p.t.Errorf("the sidecar crashed or raced:\n%.8000s", ("\n" + output)[at:])
 		}
