@@ -307,3 +307,12 @@ func TestRecordThatABusyAppTurnsAwayIsChargedOnlyAlone(t *testing.T) {
 	d.Fail(whole(last), ack.Failure{Fault: ack.Unavailable, Successes: 10, Alone: true}, d.now)
 	equal(t, "attempts", d.Progress(d.now).Attempts, 1)
 }
+
+func TestSkipsLeftAreThoseNotYetRead(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderPartition), record.ProgressAt(0), 0)
+	d.Skip(record.Range{From: 0, To: 9}, "operator")
+	d.Append([]record.Record{{Offset: 1}, {Offset: 2}}, 1)
+	equal(t, "dead letters", d.writeLetters(), []int64{0, 1, 2})
+	equal(t, "left", d.SkipsLeft(), []record.Range{{From: 3, To: 9}})
+}

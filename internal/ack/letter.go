@@ -125,6 +125,17 @@ func (l *Ledger) skipUnread(unread record.Range, reason string) {
 	l.raiseTop(mark{end: unread.To, epoch: record.NoEpoch})
 }
 
+// SkipsLeft returns the skipped offsets that are still to be read and
+// dead-lettered. Progress does not hold them, so the next owner delivers them.
+func (l *Ledger) SkipsLeft() (left []record.Range) {
+	for _, s := range l.skips {
+		if from := max(s.From, l.next); from < s.To {
+			left = append(left, record.Range{From: from, To: s.To})
+		}
+	}
+	return left
+}
+
 func (l *Ledger) applySkips(e *entry) {
 	l.skips = slices.DeleteFunc(l.skips, func(s skip) bool { return s.To <= e.Offset })
 	if i := slices.IndexFunc(l.skips, func(s skip) bool { return s.Contains(e.Offset) }); i >= 0 {

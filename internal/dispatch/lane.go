@@ -103,6 +103,13 @@ func (l *Lane) Skip(offsets record.Range, reason string) (count int64) {
 	return count
 }
 
+// SkipsLeft returns the skipped offsets that the lane has not got to.
+func (l *Lane) SkipsLeft() []record.Range {
+	l.d.mu.Lock()
+	defer l.d.mu.Unlock()
+	return l.ledger.SkipsLeft()
+}
+
 func (l *Lane) update(change func()) {
 	l.d.mu.Lock()
 	defer l.d.mu.Unlock()

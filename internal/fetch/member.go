@@ -20,6 +20,8 @@ type GroupEvents interface {
 type Member struct {
 	client *connect.Consumer
 	events GroupEvents
+	// staticClassic is a static member under the classic protocol.
+	staticClassic bool
 	// topics carries subscriptions to the polling goroutine, since the binding's
 	// Subscribe is not safe beside Poll.
 	topics        chan []string
@@ -30,14 +32,18 @@ type Member struct {
 func NewMember(f *connect.Factory, group string, events GroupEvents) (*Member, error) {
 	// Partitions that are added are noticed by this refresh.
 	defaults := kafka.ConfigMap{"topic.metadata.refresh.interval.ms": 10_000}
-	if !strings.EqualFold(f.Property("group.protocol"), "consumer") {
+	classic := !strings.EqualFold(f.Property("group.protocol"), "consumer")
+	if classic {
 		defaults["partition.assignment.strategy"] = "cooperative-sticky"
 	}
 	client, err := f.NewConsumer(group, connect.Properties{Defaults: defaults, Member: true})
 	if err != nil {
 		return nil, err
 	}
-	m := &Member{client: client, events: events, topics: make(chan []string, 1), stop: make(chan struct{}), stopped: make(chan struct{})}
+	m := &Member{
+		client: client, events: events, staticClassic: classic && f.Property("group.instance.id") != "",
+		topics: make(chan []string, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
+	}
 	go m.poll()
 	return m, nil
 }
@@ -145,6 +151,13 @@ func (m *Member) Commit(commits []Commit) error {
 		}
 	}
 	return err
+}
+
+// DroppedUnseen tells whether a commit's error shows a loss of the assignment
+// that may never come as an event. librdkafka skips that event during a
+// rebalance, and a static member then rejoins as if nothing had happened.
+func (m *Member) DroppedUnseen(err error) bool {
+	return m.staticClassic && HasCode(err, kafka.ErrUnknownMemberID)
 }
 
 // Close leaves the group, unless the member is static. It must not overlap with

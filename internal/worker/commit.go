@@ -142,6 +142,9 @@ func (m *committer) send(due []*pendingCommit) {
 	}
 	err := m.c.member.Commit(commits)
 	m.c.journal.countCommit(err)
+	if len(m.c.settings.Partitions) == 0 && m.c.member.DroppedUnseen(err) {
+		m.c.abandon(nil)
+	}
 	switch fault := fetch.ClassifyCommit(err); {
 	case fault == fetch.CommitTooLarge && m.shrink(due):
 		m.send(due)

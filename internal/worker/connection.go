@@ -42,7 +42,9 @@ type connection struct {
 	locations   *batcher[recovery.Request, recovery.Result]
 	checkpoints *batcher[checkpointRequest, error]
 	visitors    *visitors
-	redriving   atomic.Bool
+	// following makes reading an order and applying it one step.
+	following sync.Mutex
+	redriving atomic.Bool
 
 	// ended takes the first reason to end the connection: an error, or nil to replace it.
 	ended      chan error
@@ -85,8 +87,8 @@ func (c *connection) run(ctx context.Context) error {
 	releasing.Wait()
 	stop()
 	c.close()
-	if err == nil && ctx.Err() != nil {
-		return unsaved
+	if unsaved != nil && (ctx.Err() != nil || c.mustLeave()) {
+		c.change(func() { c.unsaved = unsaved })
 	}
 	return err
 }
@@ -125,7 +127,9 @@ func (c *connection) steer(ctx context.Context) error {
 
 // followOrders keeps the last known order while the orders cannot be read.
 func (c *connection) followOrders() {
-	if c.store.Protected() {
+	c.following.Lock()
+	defer c.following.Unlock()
+	if c.store.Readable() {
 		c.dispatcher.SetPaused(c.store.Paused())
 	}
 }

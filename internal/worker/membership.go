@@ -141,6 +141,14 @@ func (c *connection) assign(partitions []record.Partition) {
 	}
 }
 
+// abandon is end for a member that the group has dropped, or soon will.
+func (c *connection) abandon(err error) {
+	for _, w := range c.roster.all() {
+		w.stop(time.Now(), true)
+	}
+	c.end(err)
+}
+
 // releaseAll returns an error when acknowledged work could not be committed.
 func (c *connection) releaseAll() error {
 	c.roster.mu.Lock()
@@ -162,10 +170,11 @@ func (c *connection) release(workers []*worker, lost bool) (unsaved error) {
 	var partitions []record.Partition
 	for _, w := range workers {
 		<-w.done
+		unsaved = errors.Join(unsaved, w.unsaved)
 	}
 	workers = c.unassign(workers)
 	for _, w := range workers {
-		partitions, unsaved = append(partitions, w.partition), errors.Join(unsaved, w.unsaved)
+		partitions = append(partitions, w.partition)
 		lost = lost || w.lost.Load() // It may have happened during the drain.
 	}
 	c.dispatcher.Revoked(lanesOf(workers), lost)
@@ -224,11 +233,7 @@ func (g groupEvents) Failed(err kafka.Error) {
 	c := g.c
 	switch {
 	case err.IsFatal() || err.Code() == kafka.ErrFatal:
-		// The group has dropped this member, or soon will.
-		for _, w := range c.roster.all() {
-			w.stop(time.Now(), true)
-		}
-		c.end(errors.New(connect.Explain(err)))
+		c.abandon(errors.New(connect.Explain(err)))
 	case c.outage.Note(err):
 		c.log.Debug("a broker connection failed", "error", err.String())
 	case fetch.HasCode(err, kafka.ErrUnknownTopicOrPart, kafka.ErrUnknownTopic, kafka.ErrTopicAuthorizationFailed):

@@ -55,8 +55,13 @@ func (w *worker) relocate(ctx context.Context) error {
 		}
 		// Fence the acks first, so that the decision is made on all that count.
 		held.lane.Close()
+		cut := result.Report
 		if result, err = w.locate(ctx); err != nil {
 			return err
+		}
+		if result.Report == nil && cut.GetCause() == string(config.LogTruncated) {
+			// The cut took only records that were in memory, which the app may have seen.
+			cut.NewOffset, result.Report = result.Position.Offset, cut
 		}
 	}
 	return w.startAt(ctx, result.Result)
@@ -90,7 +95,9 @@ func (w *worker) locate(ctx context.Context) (location, error) {
 	if result.Position.TopicID != topicID {
 		return location{}, errTopicReplaced
 	}
-	overrun := result.Report.GetCause() == string(config.RetentionOverrun) && result.Position.ResetID == held.position.ResetID
+	// An overrun that lands below Next comes with a truncation: those offsets must be read again.
+	overrun := result.Report.GetCause() == string(config.RetentionOverrun) && request.Reading != nil &&
+		result.Position.Offset >= request.Reading.Next && result.Position.ResetID == held.position.ResetID
 	return location{result, overrun || result.Report == nil && result.Position.Offset == held.position.Offset}, nil
 }
 

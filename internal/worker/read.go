@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,6 +16,9 @@ const (
 	// While others wait, a turn ends after turnLength, or after turnIdle with a full lane.
 	turnLength = 2 * time.Second
 	turnIdle   = 100 * time.Millisecond
+	// Each turn that yields nothing doubles the next, so that a slow first fetch
+	// is not thrown away for ever. After maxDryTurns the partition is blocked.
+	maxDryTurns = 4
 	// smallBacklog is what a partition may be behind and start without a turn, so
 	// that many quiet partitions start at once.
 	smallBacklog = 16
@@ -27,7 +31,9 @@ type feeder struct {
 	// queue is nil while the partition is not being fetched.
 	queue *fetch.Queue
 	// turnSince is zero without a turn, which a partition needs to leave records in its queue.
-	turnSince  time.Time
+	turnSince time.Time
+	// dryTurns counts the turns in a row, this one included, that have yielded nothing.
+	dryTurns   int
 	behind     bool
 	progressed bool
 	alarm      *time.Timer
@@ -66,8 +72,11 @@ func (f *feeder) step(ctx context.Context) error {
 		f.park(ctx)
 	case f.queue == nil:
 		return f.startFetching(ctx)
-	case f.hasTurn() && time.Since(f.turnSince) > turnLength && f.c.turns.contended():
+	case f.hasTurn() && time.Since(f.turnSince) > turnLength<<f.dryTurns && f.c.turns.contended():
 		f.stopFetching()
+		if f.dryTurns == maxDryTurns {
+			return errors.New("its turns to fetch yield nothing")
+		}
 	default:
 		return f.transfer(ctx, room)
 	}
@@ -123,7 +132,7 @@ func (f *feeder) startFetching(ctx context.Context) (err error) {
 		if !f.c.turns.await(ctx.Done(), f.orders) {
 			return nil
 		}
-		f.turnSince = time.Now()
+		f.turnSince, f.dryTurns = time.Now(), min(f.dryTurns+1, maxDryTurns)
 	}
 	next, epoch := f.lane.Next()
 	f.queue, err = f.c.reader.Start(f.partition, next, epoch)
@@ -146,6 +155,10 @@ func (f *feeder) transfer(ctx context.Context, room int64) error {
 			return err
 		}
 		f.lane.Append(batch.Records, batch.Cost, batch.End)
+		if f.dryTurns > 0 && f.hasTurn() {
+			f.turnSince = time.Now()
+		}
+		f.dryTurns = 0
 		if !f.progressed {
 			f.progressed = true
 			f.clearTrouble()

@@ -57,7 +57,7 @@ func (r *redrive) run(ctx context.Context, fromStart bool) error {
 		}
 		r.progress.Remaining += extent.To - starts[i].Offset
 	}
-	if err := r.report(); err != nil {
+	if err := r.report(ctx); err != nil {
 		return err
 	}
 	for i, extent := range extents {
@@ -66,10 +66,20 @@ func (r *redrive) run(ctx context.Context, fromStart bool) error {
 		}
 	}
 	r.progress.Remaining, r.progress.Done = 0, true
-	return r.report()
+	return r.report(ctx)
 }
 
-func (r *redrive) report() error { return r.tell(proto.CloneOf(r.progress)) }
+// report does not let a client that has stopped reading hold up a stop.
+func (r *redrive) report(ctx context.Context) error {
+	progress, told := proto.CloneOf(r.progress), make(chan error, 1)
+	go func() { told <- r.tell(progress) }()
+	select {
+	case err := <-told:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
 
 func (r *redrive) start(ctx context.Context, extent deadletter.Extent, fromStart bool) (record.Progress, error) {
 	stored, found, err := r.c.store.RedriveProgress(ctx, extent.Partition)
@@ -108,7 +118,7 @@ func (r *redrive) partition(ctx context.Context, extent deadletter.Extent, at re
 		if err := errors.Join(r.save(ctx, extent.Partition, at), ctx.Err()); err != nil {
 			return err
 		}
-		return r.report()
+		return r.report(ctx)
 	})
 }
 

@@ -23,11 +23,13 @@ func (s *Subscription) Drain(ctx context.Context) error {
 	s.setDrainWanted(true)
 	for {
 		s.mu.Lock()
-		wanted, inGroup, changed := s.drainWanted, s.inGroup, s.changed
+		wanted, inGroup, unsaved, changed := s.drainWanted, s.inGroup, s.unsaved, s.changed
 		s.mu.Unlock()
 		switch {
 		case !wanted:
 			return status.Error(codes.Aborted, "the drain was called off by a rejoin")
+		case !inGroup && unsaved != nil:
+			return status.Errorf(codes.Aborted, "drained, but %v", unsaved)
 		case !inGroup:
 			return nil
 		}

@@ -5,6 +5,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -39,6 +40,8 @@ type Subscription struct {
 	drainWanted bool
 	stopping    bool
 	held        error
+	// unsaved is why the last drain or stop could not commit all that was acknowledged.
+	unsaved error
 	// changed is closed and replaced whenever the fields above change.
 	changed chan struct{}
 }
@@ -70,7 +73,7 @@ func (s *Subscription) Run(ctx context.Context) error {
 	for {
 		err := s.connectOnce(ctx)
 		if ctx.Err() != nil || err != nil && !s.settings.HoldOnFatal {
-			return err
+			return errors.Join(err, s.lastUnsaved())
 		}
 		if err != nil {
 			s.log.Error("the subscription is held", "error", err)
@@ -104,8 +107,9 @@ func (s *Subscription) change(update func()) {
 // are one step, so that a drain cannot finish between them.
 func (s *Subscription) enterGroup() (entered bool) {
 	s.change(func() {
-		entered = !s.drainWanted && !s.stopping
-		s.inGroup = s.inGroup || entered
+		if entered = !s.drainWanted && !s.stopping; entered {
+			s.inGroup, s.unsaved = true, nil
+		}
 	})
 	return entered
 }
@@ -115,6 +119,12 @@ func (s *Subscription) mustLeave() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.drainWanted && s.inGroup
+}
+
+func (s *Subscription) lastUnsaved() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unsaved
 }
 
 func (s *Subscription) current() *connection {

@@ -118,6 +118,10 @@ func (w *worker) release(ctx context.Context) {
 	if lane := w.currentLane(); lane != nil {
 		defer lane.Release()
 		w.drain(ctx, lane)
+		for _, left := range lane.SkipsLeft() {
+			c.log.Warn("a skip was cut short, so the rest of its records will be delivered; run it again",
+				"topic", w.partition.Topic, "partition", w.partition.Number, "offset", left.From, "last_offset", left.To-1)
+		}
 	}
 	defer c.problems.forget(partitionProblem, w.partition.String())
 	defer w.released.Store(true)
@@ -129,7 +133,9 @@ func (w *worker) release(ctx context.Context) {
 	if w.released.Load() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, releasePatience)
+	// The drain's unused time goes to the commit, which in a rebalance waits for
+	// the other members' drains.
+	ctx, cancel := context.WithTimeout(ctx, max(0, time.Until(w.drainDeadline()))+releasePatience)
 	defer cancel()
 	err := w.commit(ctx, true)
 	if err == nil {
@@ -150,11 +156,15 @@ func (w *worker) drain(ctx context.Context, lane *dispatch.Lane) {
 	if w.released.Load() || w.c.lookout.replaced(w.partition.Topic) {
 		return
 	}
-	w.mu.Lock()
-	deadline := w.deadline
-	w.mu.Unlock()
+	deadline := w.drainDeadline()
 	w.c.dispatcher.Revoke([]*dispatch.Lane{lane}, deadline)
 	sleep(ctx, time.Until(deadline), lane.Settled())
+}
+
+func (w *worker) drainDeadline() time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.deadline
 }
 
 // commit retries until the worker's position is stored or that proves hopeless.

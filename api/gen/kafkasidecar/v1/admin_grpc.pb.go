@@ -43,7 +43,8 @@ type AdminServiceClient interface {
 	// Resume undoes Pause, and fails in the same way.
 	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error)
 	// Drain finishes the work that is out, commits and leaves the group. It
-	// returns when that is done. The sidecar stays out until Rejoin.
+	// returns when that is done. The sidecar stays out until Rejoin. It fails
+	// with ABORTED when the last commit failed or a Rejoin came first.
 	Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (*DrainResponse, error)
 	// Rejoin undoes Drain.
 	Rejoin(ctx context.Context, in *RejoinRequest, opts ...grpc.CallOption) (*RejoinResponse, error)
@@ -160,7 +161,8 @@ type AdminServiceServer interface {
 	// Resume undoes Pause, and fails in the same way.
 	Resume(context.Context, *ResumeRequest) (*ResumeResponse, error)
 	// Drain finishes the work that is out, commits and leaves the group. It
-	// returns when that is done. The sidecar stays out until Rejoin.
+	// returns when that is done. The sidecar stays out until Rejoin. It fails
+	// with ABORTED when the last commit failed or a Rejoin came first.
 	Drain(context.Context, *DrainRequest) (*DrainResponse, error)
 	// Rejoin undoes Drain.
 	Rejoin(context.Context, *RejoinRequest) (*RejoinResponse, error)

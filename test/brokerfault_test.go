@@ -1,0 +1,67 @@
+package test
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+)
+
+func needBrokerFaults(t *testing.T) {
+	t.Helper()
+	if bed.OnKafka() {
+		t.Skip("needs the embedded broker's faults")
+	}
+}
+
+func refuseCommits(feed bed.Feed, err *kerr.Error) *kfake.FaultHandle {
+	return feed.Broker.Fake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Group: feed.Group, Err: err, Count: -1})
+}
+
+// In a rolling update the last commit has to wait for another member's drain.
+func TestLastCommitMayUseTheDrainsUnusedTime(t *testing.T) {
+	t.Parallel()
+	needBrokerFaults(t)
+	const longerThanTheCommitsOwnTime = 12 * time.Second
+	feed, sidecar, app := openRecords(t, 3, "--drain-timeout", "5m")
+	rebalance := refuseCommits(feed, kerr.RebalanceInProgress)
+	app.Ack(app.NextBatch().GetAckId())
+	sidecar.Signal(syscall.SIGTERM)
+	bed.Never(t, longerThanTheCommitsOwnTime, "it gives up", sidecar.Exited)
+	rebalance.Remove()
+	sidecar.WaitExit(0)
+	feed.WaitCommit(0, 3)
+}
+
+func TestDrainThatCannotCommitFailsAndSoDoesTheStop(t *testing.T) {
+	t.Parallel()
+	needBrokerFaults(t)
+	feed, sidecar, app := openRecords(t, 3)
+	defer refuseCommits(feed, kerr.GroupAuthorizationFailed).Remove()
+	app.Ack(app.NextBatch().GetAckId())
+	if code, reply := sidecar.HTTP("POST", "/v1/drain", "{}"); code != 409 || !bed.ContainsAll(reply, feed.Topic, "will come again") {
+		t.Errorf("the drain answered %d %s", code, reply)
+	}
+	sidecar.Signal(syscall.SIGTERM)
+	sidecar.WaitExit(1)
+}
+
+func TestSlowFetchesAreNotThrownAwayForEver(t *testing.T) {
+	t.Parallel()
+	needBrokerFaults(t)
+	const morePartitionsThanTurns, longerThanATurn = 16, 2500 * time.Millisecond
+	feed := bed.Private(t, bed.BrokerOptions{}).Feed(morePartitionsThanTurns)
+	feed.FillAll(20)
+	fake := feed.Broker.Fake()
+	fake.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		fake.SleepControl(func() { time.Sleep(longerThanATurn) })
+		return nil, nil, false
+	})
+	feed.Run("--checkpoint-topic", "off").Stream(bed.Script{OnBatch: bed.AckAll})
+	feed.WaitLagZero()
+}
