@@ -44,7 +44,7 @@ func startAPIServer(t *testing.T) *apiServer {
 	startServer(t, "kube-apiserver", "--etcd-servers", etcd, "--cert-dir", dir,
 		"--bind-address", host, "--advertise-address", host, "--secure-port", port,
 		"--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "10.0.0.0/24",
-		"--token-auth-file", bed.File(t, "tokens", s.token+",test,1,system:masters\n"), "--authorization-mode", "RBAC",
+		"--token-auth-file", bed.File(t, "tokens", s.token+",test,1,system:masters\n"), "--anonymous-auth=false",
 		"--service-account-issuer", s.url, "--service-account-key-file", key, "--service-account-signing-key-file", key,
 		// No controller makes a namespace's default account.
 		"--disable-admission-plugins", "ServiceAccount")

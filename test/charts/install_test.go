@@ -17,8 +17,9 @@ const (
 )
 
 func TestRestrictedClusterAcceptsTheCharts(t *testing.T) {
-	t.Parallel()
+	// Its start needs much CPU, so the other tests wait for it.
 	server := startAPIServer(t)
+	t.Parallel()
 	server.define(t, "keda.sh", "v1alpha1", "ScaledObject")
 	server.define(t, "monitoring.coreos.com", "v1", "PodMonitor")
 	server.define(t, "monitoring.coreos.com", "v1", "PrometheusRule")

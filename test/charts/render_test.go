@@ -180,9 +180,9 @@ func TestOldClusterNeedsAPlainContainer(t *testing.T) {
 
 func TestManualListsEveryValue(t *testing.T) {
 	t.Parallel()
-	manual := readFile(t, "docs/kubernetes.md")
+	_, tables, _ := strings.Cut(readFile(t, "docs/kubernetes.md"), "\n## Values")
 	var documented []string
-	for _, row := range regexp.MustCompile(`(?m)^\| ([^|]+) \|`).FindAllStringSubmatch(manual[strings.Index(manual, "\n## Values"):], -1) {
+	for _, row := range regexp.MustCompile(`(?m)^\| ([^|]+) \|`).FindAllStringSubmatch(tables, -1) {
 		for _, name := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(row[1], -1) {
 			documented = append(documented, name[1])
 		}

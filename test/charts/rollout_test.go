@@ -86,7 +86,7 @@ func startReplica(t *testing.T, name string, webhook bool, values ...string) *re
 
 // deleteWhileBusy deletes the pod while its app holds records and more are waiting.
 func (r *replica) deleteWhileBusy(feed bed.Feed) {
-	t := r.pod.t
+	t := r.t
 	t.Helper()
 	r.busy.Lock()
 	finishWork := sync.OnceFunc(r.busy.Unlock)
