@@ -20,6 +20,9 @@ const (
 // checks the settings against each other.
 func (d *draft) finishSubscription() {
 	d.checkRequired()
+	if strings.Trim(d.Group, `"'`) != d.Group {
+		d.warnings = append(d.warnings, d.where("group")+": the quotes count as part of the group's name; remove them if they are not meant to")
+	}
 	d.finishTopics()
 	d.finishBackoff()
 	d.finishClient()

@@ -71,6 +71,11 @@ session.timeout.ms=45000
 	same(t, cfg.Subscriptions[0].Start.Kind, StartEarliest)
 }
 
+func TestQuotesAroundAGroupAreKeptWithAWarning(t *testing.T) {
+	cfg := load(t, withProperties(t, `group.id="g"`))
+	same(t, []any{cfg.Subscriptions[0].Group, len(cfg.Warnings)}, []any{`"g"`, 1})
+}
+
 func TestJavaTokenLogins(t *testing.T) {
 	msk := load(t, withProperties(t, `security.protocol=SASL_SSL
 sasl.mechanism=AWS_MSK_IAM
@@ -117,7 +122,7 @@ func TestEveryFormOfTLSMaterialReadsTheSame(t *testing.T) {
 }
 
 func TestSecretFiles(t *testing.T) {
-	for _, saved := range []string{`a #$"b'`, "a #$\"b'\n", "\uFEFFa #$\"b'\r\n\r\n"} {
+	for _, saved := range []string{`a #$"b'`, "a #$\"b'\n", "\uFEFFa #$\"b'\r\n  \r\n"} {
 		cfg := load(t, minimal+plainLogin+"-X sasl.password=weaker --sasl-password-file "+write(t, "p", saved))
 		same(t, properties(t, cfg)["sasl.password"], `a #$"b'`)
 	}
@@ -147,7 +152,7 @@ func TestBadKafkaFlags(t *testing.T) {
 		"-X sasl.jaas.config=hunter2":      "--kafka-config",
 		"-X session.timeout.ms=30s":        "digits only",
 		"-X fetch.min.bytes=0 -X a.b=1":    "outside allowed range",
-		"-X isolation.level=read_comitted": `the nearest is "read_committed"`,
+		"-X isolation.level=read_commit": `the nearest is "read_committed"`,
 		"-X client.id=a,client.rack=b":     "its own -X",
 
 		"-X group.protocol=consumer -X session.timeout.ms=9000":  "not supported for",

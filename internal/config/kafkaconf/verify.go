@@ -47,6 +47,10 @@ func offline(properties map[string]string) kafka.ConfigMap {
 		// A client asks for its first token as soon as it is made.
 		m[tokenEndpoint] = "offline://"
 	}
+	if m[caPEM] == nil && m["ssl.ca.location"] == nil {
+		// The system's bundle is slow to load, and a directory is read only on demand.
+		m["ssl.ca.location"] = "/"
+	}
 	m["log_level"] = 0
 	return m
 }

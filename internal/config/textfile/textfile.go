@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -58,13 +59,16 @@ func Read(path string) (string, error) {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
 }
 
-// Secret returns a file's bytes without a byte order mark or line ends around them.
+var blankEnds = regexp.MustCompile(`^\s*[\r\n]|[\r\n]\s*$`)
+
+// Secret returns a file's bytes without a byte order mark, line ends or blank
+// lines around them.
 func Secret(path string) (string, error) {
 	data, err := decode(path)
 	if err == nil && len(bytes.TrimSpace(data)) == 0 {
 		err = errors.New("the file is empty")
 	}
-	return strings.Trim(string(data), "\r\n"), err
+	return blankEnds.ReplaceAllString(string(data), ""), err
 }
 
 func decode(path string) ([]byte, error) {
