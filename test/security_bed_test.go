@@ -50,10 +50,8 @@ func startSecuredKafka(t *testing.T) *securedKafka {
 			"ssl.truststore.type":         "PEM",
 			"ssl.truststore.location":     k.caFile,
 			"ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
-			// Sessions end with their token, and SCRAM's much sooner.
-			"connections.max.reauth.ms":                                    "3600000",
-			"listener.name.sasl.scram-sha-256.connections.max.reauth.ms":   "8000",
-			"listener.name.secure.scram-sha-512.connections.max.reauth.ms": "8000",
+			// Open connections must soon log in again, so a changed secret shows.
+			"connections.max.reauth.ms": "10000",
 
 			"listener.name.mtls.ssl.client.auth": "required",
 
@@ -68,7 +66,6 @@ func startSecuredKafka(t *testing.T) *securedKafka {
 			"listener.name.secure.sasl.oauthbearer.jwks.endpoint.url":             jwks,
 			"listener.name.secure.sasl.oauthbearer.expected.audience":             "kafka",
 			"listener.name.secure.sasl.oauthbearer.expected.issuer":               "test",
-			"listener.name.secure.sasl.oauthbearer.clock.skew.seconds":            "0",
 		},
 	})
 	return k

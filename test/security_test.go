@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -162,57 +160,40 @@ func (k *securedKafka) testCertificateRotation(t *testing.T) {
 	sc.Stop()
 }
 
-const securityTokenLife = 20 * time.Second
-
-// securityOutlive waits until every token that was issued so far has expired.
-func securityOutlive(t *testing.T) {
-	expiry := time.Now().Add(securityTokenLife + time.Second)
-	bed.Eventually(t, "the tokens to expire", func() bool { return time.Now().After(expiry) })
-}
-
+// The tokens last an hour, since a starved broker outwaits a short one. A token
+// that the broker refuses shows that the open clients follow the file.
 func (k *securedKafka) testTokenFileRotation(t *testing.T) {
 	f := k.feed(t, "token")
-	fresh := func() map[string]string {
-		return map[string]string{"token": k.token("token", time.Now().Add(securityTokenLife)) + "\n"}
-	}
-	mount := newSecurityMount(t, fresh())
-	var renewing sync.WaitGroup
-	t.Cleanup(renewing.Wait)
-	renewing.Go(func() {
-		for t.Context().Err() == nil {
-			if err := mount.write(fresh()); err != nil {
-				t.Error(err)
-			}
-			time.Sleep(time.Second)
-		}
-	})
-	app := f.consume(bed.Run(t, f.args("SECURE", k.tls("sasl_ssl", "--sasl-token-file", mount.path("token"))...)...))
-	securityOutlive(t)
+	token := func() string { return k.token("token", time.Now().Add(time.Hour)) }
+	mount := newSecurityMount(t, map[string]string{"token": token() + "\n"})
+	sc := bed.Run(t, f.args("SECURE", k.tls("sasl_ssl", "--sasl-token-file", mount.path("token"))...)...)
+	app := f.consume(sc)
+
+	bed.Must(t, mount.write(map[string]string{"token": token() + "AAAA"}))
+	sc.WaitOutput("Kafka refused the login", "invalid_token")
+	bed.Must(t, mount.write(map[string]string{"token": token()}))
 	f.consumeMore(app)
 }
 
+// testOIDCRotation gives each secret a subject of its own, and takes the first one's rights away.
 func (k *securedKafka) testOIDCRotation(t *testing.T) {
-	f := k.feed(t, "oidc")
-	var oldSecretWorks atomic.Bool
-	oldSecretWorks.Store(true)
+	f := k.feed(t, "oidc-first")
+	f.grant("oidc-second")
 	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		id, secret, _ := r.BasicAuth()
-		if known := secret == "second" || secret == "first" && oldSecretWorks.Load(); !known {
-			http.Error(w, "unknown client", http.StatusUnauthorized)
-			return
-		}
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"access_token":%q}`, k.token(id, time.Now().Add(securityTokenLife)))
+		fmt.Fprintf(w, `{"access_token":%q}`, k.token(id+"-"+secret, time.Now().Add(time.Hour)))
 	}))
 	t.Cleanup(issuer.Close)
 	mount := newSecurityMount(t, map[string]string{"secret": "first"})
-	app := f.consume(bed.Run(t, f.args("SECURE", k.tls("sasl_ssl",
+	sc := bed.Run(t, f.args("SECURE", k.tls("sasl_ssl",
 		"-X", "sasl.oauthbearer.token.endpoint.url="+issuer.URL, "-X", "sasl.oauthbearer.client.id=oidc",
-		"--kafka-secret-file", "sasl.oauthbearer.client.secret="+mount.path("secret"))...)...))
+		"--kafka-secret-file", "sasl.oauthbearer.client.secret="+mount.path("secret"))...)...)
+	app := f.consume(sc)
 
 	bed.Must(t, mount.write(map[string]string{"secret": "second"}))
-	oldSecretWorks.Store(false)
-	securityOutlive(t)
+	bed.Eventually(t, "the sidecar to rejoin", func() bool { return len(sc.Logs("partitions assigned")) > 1 })
+	f.revoke("oidc-first", documentedACLs(t)...)
 	f.consumeMore(app)
 }
 
