@@ -49,8 +49,8 @@ partition.assignment.strategy=org.apache.kafka.clients.consumer.RangeAssignor, \
 	})
 	same(t, []any{cfg.Subscriptions[0].MaxBatch, cfg.Subscriptions[0].Start.Kind, len(cfg.Warnings)}, []any{50, StartNone, 3})
 	for i, want := range []string{":9: key.deserializer: has no effect", ":14: auto.offset.reset: has no effect: latest is never", "only range is used"} {
-		if !strings.Contains(cfg.Warnings[i], want) {
-			t.Errorf("want %q, got %q", want, cfg.Warnings[i])
+		if i >= len(cfg.Warnings) || !strings.Contains(cfg.Warnings[i], want) {
+			t.Errorf("want %q, got %q", want, cfg.Warnings)
 		}
 	}
 }
