@@ -102,7 +102,7 @@ func (f *fixture) send(address, request, body string, headers ...string) (*http.
 	if f.tls != nil {
 		scheme = "https"
 	}
-	req, err := http.NewRequestWithContext(f.t.Context(), method, scheme+"://localhost:1"+path, strings.NewReader(body))
+	req, err := http.NewRequestWithContext(bounded(f.t), method, scheme+"://localhost:1"+path, strings.NewReader(body))
 	must(f.t, err)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
@@ -128,6 +128,13 @@ func (f *fixture) call(request, body string, headers ...string) (int, string) {
 	text, err := io.ReadAll(reply.Body)
 	must(f.t, err)
 	return reply.StatusCode, string(text)
+}
+
+// bounded ends a call that wrongly opened a stream.
+func bounded(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+	return ctx
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {

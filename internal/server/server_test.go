@@ -77,7 +77,7 @@ func TestGRPCRefusesUnreadableRequests(t *testing.T) {
 	// Field 1 of each request is text, which these bytes are not.
 	for _, request := range []*wrapperspb.BytesValue{{Value: []byte{0xff}}, {Value: make([]byte, maxRequestBytes)}} {
 		for _, method := range []string{pb.ConsumerService_Ack_FullMethodName, pb.ConsumerService_Receive_FullMethodName} {
-			if err := conn.Invoke(t.Context(), method, request, &pb.AckResponse{}); status.Code(err) != codes.InvalidArgument {
+			if err := conn.Invoke(bounded(t), method, request, &pb.AckResponse{}); status.Code(err) != codes.InvalidArgument {
 				t.Errorf("%s with %d bytes: %v", method, len(request.GetValue()), err)
 			}
 		}
