@@ -93,7 +93,7 @@ func TestRecoveryPausesEveryPodAndThoseThatStartLater(t *testing.T) {
 		join := func() {
 			sidecar := feed.Run(protocol.Args...)
 			pods = append(pods, recoveryPod{sidecar, sidecar.Stream(bed.Script{OnBatch: bed.AckAll, Journal: journal})})
-			sidecar.WaitPartitions(1)
+			sidecar.WaitStatus("a partition", func(s *pb.SubscriptionStatus) bool { return len(s.GetPartitions()) > 0 })
 		}
 		join()
 		_, err := pods[0].Admin.Pause(bed.Context(t), &pb.PauseRequest{})

@@ -88,6 +88,9 @@ func TestRecoveryNeedsOnlyTheDocumentedACLs(t *testing.T) {
 			t.Errorf("%v gave %+v", args, result)
 		}
 	}
+	login[3] = "forbidden"
+	offsets(1, "uthoriz", "show", "--checkpoint-topic", "off")
+	login[3] = feed.Group
 	offsets(0, "have moved", "reset", "--to", "5", "--execute")
 	offsets(1, "DescribeConfigs", "check")
 	offsets(1, "not authorized", "forget", "--commits", "--execute")

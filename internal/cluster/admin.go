@@ -23,7 +23,10 @@ var (
 const requestTimeout = 5 * time.Second
 
 // Admin asks Kafka. It is safe for concurrent use.
-type Admin struct{ client *kafka.AdminClient }
+type Admin struct {
+	client   *kafka.AdminClient
+	consumer *connect.Consumer
+}
 
 // NewAdmin shares the consumer's connections, so no call may overlap with the
 // consumer's Close or follow it.
@@ -32,7 +35,7 @@ func NewAdmin(c *connect.Consumer) (*Admin, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a Kafka admin client: %w", err)
 	}
-	return &Admin{client: client}, nil
+	return &Admin{client: client, consumer: c}, nil
 }
 
 // ClusterID is never cached, and is empty when the cluster has none.

@@ -23,6 +23,8 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
 )
 
+const group = "payouts"
+
 func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
 
 func factoryFor(broker *bed.Broker) *connect.Factory {
@@ -30,7 +32,7 @@ func factoryFor(broker *bed.Broker) *connect.Factory {
 }
 
 func adminFor(t *testing.T, broker *bed.Broker) *Admin {
-	consumer, err := factoryFor(broker).NewConsumer("unused", connect.Properties{})
+	consumer, err := factoryFor(broker).NewConsumer(group, connect.Properties{})
 	bed.Must(t, err)
 	t.Cleanup(consumer.Close)
 	admin, err := NewAdmin(consumer)
@@ -87,9 +89,9 @@ func TestAFailureToReadCommitsIsNotTheirAbsence(t *testing.T) {
 	}
 	feed := bed.Private(t, bed.BrokerOptions{}).Feed(1)
 	admin := adminFor(t, feed.Broker)
-	bed.Must(t, admin.SetCommits(t.Context(), feed.Group, map[record.Partition]Commit{{Topic: feed.Topic}: {Offset: 3}}))
+	bed.Must(t, admin.SetCommits(t.Context(), map[record.Partition]Commit{{Topic: feed.Topic}: {Offset: 3}}))
 	fault := feed.Broker.Fake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetFetch}, Err: kerr.GroupAuthorizationFailed, Count: -1})
-	if commits, err := admin.Commits(t.Context(), feed.Group); !errors.Is(err, ErrForbidden) {
+	if commits, err := admin.Commits(t.Context(), []record.Partition{{Topic: feed.Topic}}); !errors.Is(err, ErrForbidden) {
 		t.Errorf("a forbidden group gave %v (%v)", commits, err)
 	}
 	fault.Remove()
@@ -97,12 +99,12 @@ func TestAFailureToReadCommitsIsNotTheirAbsence(t *testing.T) {
 	feed.Broker.Fake().ControlKey(int16(kmsg.OffsetFetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		feed.Broker.Fake().KeepControl()
 		response := request.ResponseKind().(*kmsg.OffsetFetchResponse)
-		response.Groups = []kmsg.OffsetFetchResponseGroup{{Group: feed.Group, Topics: []kmsg.OffsetFetchResponseGroupTopic{{
+		response.Groups = []kmsg.OffsetFetchResponseGroup{{Group: group, Topics: []kmsg.OffsetFetchResponseGroupTopic{{
 			Topic: feed.Topic, Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{{Offset: -1, ErrorCode: kerr.KafkaStorageError.Code}},
 		}}}}
 		return response, nil, true
 	})
-	if commits, err := admin.Commits(t.Context(), feed.Group); code(err) != kafka.ErrKafkaStorageError {
+	if commits, err := admin.Commits(t.Context(), []record.Partition{{Topic: feed.Topic}}); code(err) != kafka.ErrKafkaStorageError {
 		t.Errorf("a failed partition gave %v (%v)", commits, err)
 	}
 }

@@ -1,14 +1,24 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
+
+// coordinatorTimeout is long because librdkafka 2.14 can abort the process when
+// an admin request to a group's coordinator times out and the coordinator then
+// returns. So commits go through the consumer, and a running sidecar must call
+// neither Members nor DeleteGroup.
+const coordinatorTimeout = time.Minute
 
 // ErrGroupRunning says that Kafka takes commits only from the group's members.
 var ErrGroupRunning = errors.New("the group has members")
@@ -19,54 +29,62 @@ type Commit struct {
 	Metadata string
 }
 
-// Commits returns all of a group's commits. A partition is absent only when it
-// has none.
-func (a *Admin) Commits(ctx context.Context, group string) (map[record.Partition]Commit, error) {
+// Commits returns the commits of the consumer's own group. A partition is absent
+// only when it has none.
+func (a *Admin) Commits(ctx context.Context, partitions []record.Partition) (map[record.Partition]Commit, error) {
 	commits := map[record.Partition]Commit{}
-	result, err := a.client.ListConsumerGroupOffsets(ctx, []kafka.ConsumerGroupTopicPartitions{{Group: group}}, timeout())
-	if code(err) == kafka.ErrGroupIDNotFound {
-		return commits, nil
+	answers, err := a.committed(ctx, partitions)
+	if err != nil && code(err) != kafka.ErrGroupIDNotFound {
+		return nil, fmt.Errorf("read the group's commits: %w", Classify(err))
 	}
-	if err != nil {
-		return nil, fmt.Errorf("read the commits of group %q: %w", group, Classify(err))
-	}
-	for _, g := range result.ConsumerGroupsTopicPartitions {
-		for _, tp := range g.Partitions {
-			if tp.Error != nil {
-				return nil, fmt.Errorf("read the commit of %s in group %q: %w", partitionOf(tp), group, Classify(tp.Error))
-			}
-			if tp.Offset < 0 {
-				continue
-			}
-			commit := Commit{Offset: int64(tp.Offset)}
-			if tp.Metadata != nil {
-				commit.Metadata = *tp.Metadata
-			}
-			commits[partitionOf(tp)] = commit
+	for _, tp := range answers {
+		if tp.Error != nil {
+			return nil, fmt.Errorf("read the commit of %s: %w", partitionOf(tp), Classify(tp.Error))
 		}
+		if tp.Offset < 0 {
+			continue
+		}
+		commit := Commit{Offset: int64(tp.Offset)}
+		if tp.Metadata != nil {
+			commit.Metadata = *tp.Metadata
+		}
+		commits[partitionOf(tp)] = commit
 	}
 	return commits, nil
 }
 
-// SetCommits commits from outside a group. It fails with ErrGroupRunning unless
-// the group is empty.
-func (a *Admin) SetCommits(ctx context.Context, group string, commits map[record.Partition]Commit) error {
-	request := kafka.ConsumerGroupTopicPartitions{Group: group}
-	for p, commit := range commits {
-		request.Partitions = append(request.Partitions, kafka.TopicPartition{
-			Topic: &p.Topic, Partition: p.Number, Offset: kafka.Offset(commit.Offset), Metadata: &commit.Metadata,
-		})
+// committed waits in growing steps, because the call cannot be cancelled.
+func (a *Admin) committed(ctx context.Context, partitions []record.Partition) ([]kafka.TopicPartition, error) {
+	var request []kafka.TopicPartition
+	for _, p := range slices.Compact(slices.SortedFunc(slices.Values(partitions), record.Partition.Compare)) {
+		request = append(request, kafka.TopicPartition{Topic: &p.Topic, Partition: p.Number})
 	}
-	result, err := a.client.AlterConsumerGroupOffsets(ctx, []kafka.ConsumerGroupTopicPartitions{request}, timeout())
-	if err != nil {
-		return fmt.Errorf("commit for group %q: %w", group, commitError(err))
-	}
-	for _, g := range result.ConsumerGroupsTopicPartitions {
-		for _, tp := range g.Partitions {
-			if tp.Error != nil {
-				return fmt.Errorf("commit %s for group %q: %w", partitionOf(tp), group, commitError(tp.Error))
-			}
+	for wait := requestTimeout / 4; len(request) > 0 && ctx.Err() == nil; wait *= 2 {
+		answers, err := a.consumer.Committed(request, int(wait.Milliseconds()))
+		if code(err) != kafka.ErrTimedOut || wait >= requestTimeout {
+			return answers, err
 		}
+	}
+	return nil, ctx.Err()
+}
+
+// SetCommits is for a consumer that has not joined its group. It fails with
+// ErrGroupRunning unless the group is empty.
+func (a *Admin) SetCommits(ctx context.Context, commits map[record.Partition]Commit) error {
+	// A commit has no time-out, so see first that the coordinator answers.
+	if _, err := a.Commits(ctx, slices.Collect(maps.Keys(commits))); err != nil {
+		return err
+	}
+	var request []kafka.TopicPartition
+	for p, commit := range commits {
+		request = append(request, kafka.TopicPartition{Topic: &p.Topic, Partition: p.Number, Offset: kafka.Offset(commit.Offset), Metadata: &commit.Metadata})
+	}
+	answers, err := a.consumer.CommitOffsets(request)
+	for _, tp := range answers {
+		err = cmp.Or(err, tp.Error)
+	}
+	if err != nil {
+		return fmt.Errorf("commit: %w", commitError(err))
 	}
 	return nil
 }
@@ -83,7 +101,7 @@ func commitError(err error) error {
 // DeleteGroup deletes an empty group with its commits. That it does not exist
 // is no error.
 func (a *Admin) DeleteGroup(ctx context.Context, group string) error {
-	results, err := a.client.DeleteConsumerGroups(ctx, []string{group}, timeout())
+	results, err := a.client.DeleteConsumerGroups(ctx, []string{group}, kafka.SetAdminRequestTimeout(coordinatorTimeout))
 	for _, result := range results.ConsumerGroupResults {
 		err = result.Error
 	}
@@ -101,7 +119,7 @@ type Member struct {
 
 // Members is empty for a group that is stopped or unknown.
 func (a *Admin) Members(ctx context.Context, group string) ([]Member, error) {
-	result, err := a.client.DescribeConsumerGroups(ctx, []string{group}, timeout())
+	result, err := a.client.DescribeConsumerGroups(ctx, []string{group}, kafka.SetAdminRequestTimeout(coordinatorTimeout))
 	if err != nil {
 		return nil, fmt.Errorf("describe group %q: %w", group, Classify(err))
 	}

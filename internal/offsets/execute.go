@@ -69,11 +69,8 @@ func (g *Group) targetsOf(ctx context.Context, plan *Plan) (targets, error) {
 }
 
 func (g *Group) executeWithoutOrders(ctx context.Context, plan *Plan, open targets, why error) error {
-	running, err := g.running(ctx, open.partitions())
-	if err == nil && !running {
-		_, err = retry(ctx, func() (struct{}, error) { return struct{}{}, g.commit(ctx, open) })
-	}
-	if running || errors.Is(err, cluster.ErrGroupRunning) {
+	_, err := retry(ctx, func() (struct{}, error) { return struct{}{}, g.commit(ctx, open) })
+	if errors.Is(err, cluster.ErrGroupRunning) {
 		return fmt.Errorf("group %q is running and can be told to move only through its checkpoint topic (%w); stop it first", g.sub.Group, why)
 	}
 	if plan.Executed = err == nil; plan.Executed {
@@ -85,7 +82,7 @@ func (g *Group) executeWithoutOrders(ctx context.Context, plan *Plan, open targe
 // follow takes the partitions that have moved out of open, and moves the others
 // if the group is stopped.
 func (g *Group) follow(ctx context.Context, store *recovery.Store, open targets) error {
-	commits, err := g.admin.Commits(ctx, g.sub.Group)
+	commits, err := g.admin.Commits(ctx, open.partitions())
 	if err != nil {
 		return err
 	}
@@ -96,10 +93,9 @@ func (g *Group) follow(ctx context.Context, store *recovery.Store, open targets)
 	if len(open) == 0 {
 		return nil
 	}
-	if running, err := g.running(ctx, open.partitions()); running || err != nil {
-		return err
-	}
-	if err := g.commit(ctx, open); err != nil {
+	if err := g.commit(ctx, open); errors.Is(err, cluster.ErrGroupRunning) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	var checkpoints []recovery.Checkpoint
@@ -114,12 +110,15 @@ func (g *Group) follow(ctx context.Context, store *recovery.Store, open targets)
 }
 
 func (g *Group) commit(ctx context.Context, open targets) error {
+	if g.heldOutsideGroup(open.partitions()) {
+		return cluster.ErrGroupRunning
+	}
 	commits := map[record.Partition]cluster.Commit{}
 	for p, target := range open {
 		metadata, _ := target.Encode(recovery.MetadataLimit)
 		commits[p] = cluster.Commit{Offset: target.Offset, Metadata: metadata}
 	}
-	return g.admin.SetCommits(ctx, g.sub.Group, commits)
+	return g.admin.SetCommits(ctx, commits)
 }
 
 func notFollowed(open targets, waited time.Duration, cause error) error {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
@@ -28,11 +26,15 @@ func (g *Group) Forget(ctx context.Context, commitsToo, execute bool) (*Forgotte
 	if storeErr != nil && !nothingStored {
 		return nil, storeErr
 	}
-	commits, err := retry(ctx, func() (map[record.Partition]cluster.Commit, error) { return g.admin.Commits(ctx, g.sub.Group) })
+	v, err := g.list(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := g.refuseRunning(ctx, commits); err != nil {
+	commits, err := retry(ctx, func() (map[record.Partition]cluster.Commit, error) { return g.admin.Commits(ctx, v.partitions) })
+	if err != nil {
+		return nil, g.explain(err)
+	}
+	if err := g.refuseRunning(ctx, v.partitions); err != nil {
 		return nil, err
 	}
 	f := &Forgotten{Group: g.sub.Group, Executed: execute, Records: g.store.Entries(), CommitsKept: len(commits)}
@@ -52,14 +54,13 @@ func (g *Group) Forget(ctx context.Context, commitsToo, execute bool) (*Forgotte
 	return f, nil
 }
 
-func (g *Group) refuseRunning(ctx context.Context, commits map[record.Partition]cluster.Commit) error {
-	running, err := g.running(ctx, slices.Collect(maps.Keys(commits)))
-	switch {
-	case !running:
-		return err
-	case len(g.sub.Partitions) > 0:
+func (g *Group) refuseRunning(ctx context.Context, partitions []record.Partition) error {
+	if g.heldOutsideGroup(partitions) {
 		return fmt.Errorf("group %q is running, or did not stop in good order; stop it first, or leave out --partitions if it is stopped", g.sub.Group)
-	default:
+	}
+	members, err := g.members(ctx)
+	if len(members) > 0 {
 		return fmt.Errorf("group %q is running; stop all its members first", g.sub.Group)
 	}
+	return err
 }

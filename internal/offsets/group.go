@@ -100,7 +100,8 @@ type view struct {
 	storeErr error
 }
 
-func (g *Group) look(ctx context.Context) (*view, error) {
+// list is the part of a view that says which partitions there are.
+func (g *Group) list(ctx context.Context) (*view, error) {
 	topics, err := retry(ctx, func() (map[string]cluster.Topic, error) { return g.admin.Selected(ctx, cluster.NewSelection(g.sub)) })
 	if err != nil {
 		return nil, err
@@ -116,6 +117,14 @@ func (g *Group) look(ctx context.Context) (*view, error) {
 			}
 		}
 	}
+	return v, nil
+}
+
+func (g *Group) look(ctx context.Context) (*view, error) {
+	v, err := g.list(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if len(v.partitions) == 0 {
 		return nil, errors.New(strings.Join(append(v.absent, "no partition matches --topic "+strings.Join(g.sub.Topics, ",")), "; "))
 	}
@@ -126,7 +135,7 @@ func (g *Group) look(ctx context.Context) (*view, error) {
 		v.evidence[e.Partition] = e
 		return nil
 	})
-	return v, err
+	return v, g.explain(err)
 }
 
 func (g *Group) inspect(ctx context.Context, partitions []record.Partition, visit func(recovery.Evidence) error) (map[record.Partition]error, error) {
@@ -155,18 +164,22 @@ func (g *Group) members(ctx context.Context) ([]cluster.Member, error) {
 	return retry(ctx, func() ([]cluster.Member, error) { return g.admin.Members(ctx, g.sub.Group) })
 }
 
-// running also finds sidecars with --partitions, which are no members, by the
+// heldOutsideGroup finds sidecars with --partitions, which are no members, by the
 // checkpoints that they have not made final.
-func (g *Group) running(ctx context.Context, partitions []record.Partition) (bool, error) {
-	held := func(p record.Partition) bool {
+func (g *Group) heldOutsideGroup(partitions []record.Partition) bool {
+	return len(g.sub.Partitions) > 0 && slices.ContainsFunc(partitions, func(p record.Partition) bool {
 		checkpoint := g.store.Stored(p).Checkpoint
 		return checkpoint != nil && !checkpoint.Final
+	})
+}
+
+// explain adds why the group's coordinator cannot be found, which a request to
+// it only shows as a time-out.
+func (g *Group) explain(err error) error {
+	if last := g.lastError.Load(); err != nil && last != nil && last.Code() == kafka.ErrGroupAuthorizationFailed {
+		return fmt.Errorf("%w: %s", err, connect.Explain(*last))
 	}
-	if len(g.sub.Partitions) > 0 && slices.ContainsFunc(partitions, held) {
-		return true, nil
-	}
-	members, err := g.members(ctx)
-	return len(members) > 0, err
+	return err
 }
 
 func retry[T any](ctx context.Context, try func() (T, error)) (T, error) {

@@ -43,6 +43,10 @@ func (e Evidence) check(found Decision) (Decision, error) {
 		return e.truncated(p, *cut)
 	case cut != nil && cut.offset >= e.Log.Start:
 		found.Position = e.inCurrentEpoch(p.cutAt(cut.offset))
+		// Stepping back over a gap is no move to report.
+		if found.From != nil && found.From.Offset == p.Offset {
+			found.From = new(found.Position)
+		}
 	}
 	if e.Reading != nil {
 		p = p.advancedTo(e.Reading.Next)
@@ -119,7 +123,7 @@ func (e Evidence) reach(epoch int32) (divergence, error) {
 	end, asked := e.EpochEnds[epoch]
 	switch {
 	case !asked:
-		return divergence{}, epochQuestion(epoch)
+		return divergence{}, epochNeededError(epoch)
 	case end.Offset < 0:
 		return divergence{offset: Unknown}, nil
 	default:

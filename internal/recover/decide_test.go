@@ -259,6 +259,7 @@ func TestCheckingThePosition(t *testing.T) {
 		{"a foreign commit past the end", given{rawCommit(300, "")}, "log_truncated 300>0 lost ? replayed 300"},
 		{"a position at the end", given{commit(200)}, "carry on at 200"},
 		{"an epoch that ended in the gap", given{commit(100, inEpoch(3), afterGap(2)), ended(3, 3, 98)}, "carry on at 98"},
+		{"the same under a checkpoint", given{checkpoint(100, inEpoch(3), afterGap(2)), final, ended(3, 3, 98)}, "offsets_expired 98>98 lost 0 replayed 0"},
 		{"one that ended before it", given{commit(100, inEpoch(3), afterGap(2)), ended(3, 3, 97)}, "log_truncated 100>97 lost ? replayed 3"},
 		{"a cut in what was only fetched", given{reading(50, 100, 3, inEpoch(3)), ended(3, 3, 80)}, "log_truncated 50>50 lost ? replayed 0"},
 

@@ -95,15 +95,15 @@ type EpochEnd struct {
 // Decide returns these errors when it needs an answer that the evidence lacks.
 // They cost a request each, and most decisions need none.
 type (
-	epochQuestion int32
-	timeQuestion  int64
+	epochNeededError int32
+	timeNeededError  int64
 )
 
-func (q epochQuestion) Error() string {
+func (q epochNeededError) Error() string {
 	return fmt.Sprintf("where leader epoch %d ended is not known", int32(q))
 }
 
-func (q timeQuestion) Error() string {
+func (q timeNeededError) Error() string {
 	return "the offset at " + formatTime(int64(q)) + " is not known"
 }
 
@@ -112,7 +112,7 @@ func formatTime(millis int64) string { return time.UnixMilli(millis).UTC().Forma
 func (e Evidence) offsetAt(millis int64) (int64, error) {
 	offset, asked := e.OffsetsAt[millis]
 	if !asked {
-		return 0, timeQuestion(millis)
+		return 0, timeNeededError(millis)
 	}
 	return offset, nil
 }

@@ -81,11 +81,11 @@ func (l *Locator) Prepare(ctx context.Context) error {
 		}
 		return ctx.Err()
 	}
-	commits, err := l.admin.Commits(ctx, l.sub.Group)
+	partitions, err := l.existing(ctx, l.sub.Topics)
 	if err != nil {
 		return err
 	}
-	partitions, err := l.existing(ctx, l.sub.Topics)
+	commits, err := l.admin.Commits(ctx, partitions)
 	if err != nil {
 		return err
 	}
@@ -102,12 +102,12 @@ func (l *Locator) Prepare(ctx context.Context) error {
 
 // Locate has a result for each request. It commits nothing and reports nothing.
 func (l *Locator) Locate(ctx context.Context, requests []Request) map[record.Partition]Result {
-	// Positions are read before logs, or a position could seem to be past the end.
-	past := l.history(ctx, requests)
 	partitions := make([]record.Partition, len(requests))
 	for i, request := range requests {
 		partitions[i] = request.Partition
 	}
+	// Positions are read before logs, or a position could seem to be past the end.
+	past := l.history(ctx, requests, partitions)
 	evidence, failures := l.survey(ctx, partitions)
 	for _, request := range requests {
 		p := request.Partition
@@ -151,7 +151,7 @@ func (l *Locator) Inspect(ctx context.Context, partitions []record.Partition, vi
 		past.stored[p] = l.store.Stored(p)
 	}
 	var err error
-	if past.commits, err = l.admin.Commits(ctx, l.sub.Group); err != nil {
+	if past.commits, err = l.admin.Commits(ctx, partitions); err != nil {
 		return nil, err
 	}
 	evidence, failures := l.survey(ctx, partitions)
@@ -173,7 +173,7 @@ type history struct {
 	err error
 }
 
-func (l *Locator) history(ctx context.Context, requests []Request) history {
+func (l *Locator) history(ctx context.Context, requests []Request, partitions []record.Partition) history {
 	h := history{stored: map[record.Partition]Stored{}}
 	if slices.ContainsFunc(requests, func(r Request) bool { return r.Reading == nil }) {
 		if !l.store.off() {
@@ -182,7 +182,7 @@ func (l *Locator) history(ctx context.Context, requests []Request) history {
 				h.trouble = l.ensureOrigin(ctx)
 			}
 		}
-		h.commits, h.err = l.admin.Commits(ctx, l.sub.Group)
+		h.commits, h.err = l.commits(ctx, partitions)
 	}
 	for _, request := range requests {
 		if h.synced || request.Reading != nil {
@@ -190,6 +190,19 @@ func (l *Locator) history(ctx context.Context, requests []Request) history {
 		}
 	}
 	return h
+}
+
+// commits also reads those of all other partitions where a decision rests on them.
+func (l *Locator) commits(ctx context.Context, partitions []record.Partition) (map[record.Partition]cluster.Commit, error) {
+	commits, err := l.admin.Commits(ctx, partitions)
+	if err != nil || !l.store.off() || len(commits) > 0 {
+		return commits, err
+	}
+	others, err := l.existing(ctx, l.sub.Topics)
+	if err != nil {
+		return nil, err
+	}
+	return l.admin.Commits(ctx, append(others, partitions...))
 }
 
 func (l *Locator) complete(e *Evidence, request Request, past history) {

@@ -43,7 +43,7 @@ func (l *Locator) ensureOrigin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	commits, err := l.admin.Commits(ctx, l.sub.Group)
+	commits, err := l.admin.Commits(ctx, partitions)
 	if err != nil {
 		return err
 	}

@@ -88,7 +88,7 @@ func (p pod) checkpoint(located Result, offset int64, final bool) error {
 func (p pod) commit(number int32, offset int64, metadata string) {
 	p.t.Helper()
 	bed.Until(p.t, func() error {
-		return p.Store.admin.SetCommits(p.t.Context(), p.feed.Group, map[record.Partition]cluster.Commit{p.at(number): {Offset: offset, Metadata: metadata}})
+		return p.Store.admin.SetCommits(p.t.Context(), map[record.Partition]cluster.Commit{p.at(number): {Offset: offset, Metadata: metadata}})
 	})
 }
 

@@ -93,9 +93,9 @@ func (l *Locator) answering(ctx context.Context, evidence map[record.Partition]*
 		epochs, times := map[record.Partition]int32{}, map[record.Partition]int64{}
 		for p, e := range open {
 			err := decide(*e)
-			if epoch, ok := errors.AsType[epochQuestion](err); ok {
+			if epoch, ok := errors.AsType[epochNeededError](err); ok {
 				epochs[p] = int32(epoch)
-			} else if millis, ok := errors.AsType[timeQuestion](err); ok {
+			} else if millis, ok := errors.AsType[timeNeededError](err); ok {
 				times[p] = int64(millis)
 			} else if delete(open, p); err != nil {
 				failures[p] = err
