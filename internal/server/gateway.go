@@ -48,9 +48,7 @@ func newGateway(h Handlers) (*gateway, error) {
 		return nil, fmt.Errorf("set up the HTTP API: %w", err)
 	}
 	g.mux = runtime.NewServeMux(
-		// Every body is JSON whatever its type says, since curl -d calls it a form.
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}),
-		runtime.WithDisablePathLengthFallback(),
 		runtime.WithRoutingErrorHandler(refuseRoute),
 		runtime.WithIncomingHeaderMatcher(noHeader),
 		runtime.WithOutgoingHeaderMatcher(noHeader),
@@ -83,6 +81,8 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
+	// Every body is JSON whatever its type says, since curl -d calls it a form.
+	r.Header.Del("Content-Type")
 	g.mux.ServeHTTP(w, r)
 }
 
