@@ -14,11 +14,14 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
-// coordinatorTimeout is long because librdkafka 2.14 can abort the process when
-// an admin request to a group's coordinator times out and the coordinator then
-// returns. So commits go through the consumer, and a running sidecar must call
-// neither Members nor DeleteGroup.
-const coordinatorTimeout = time.Minute
+// librdkafka 2.14 aborts the process when its own timer ends an admin request to
+// a group's coordinator and the coordinator then turns up. It also sticks to a
+// former coordinator. So commits go through the consumer, and the other requests,
+// which only short-lived commands may make, are bounded by a context alone.
+const (
+	coordinatorTimeout = 20 * time.Second
+	longestTimeout     = time.Hour
+)
 
 // ErrGroupRunning says that Kafka takes commits only from the group's members.
 var ErrGroupRunning = errors.New("the group has members")
@@ -101,7 +104,9 @@ func commitError(err error) error {
 // DeleteGroup deletes an empty group with its commits. That it does not exist
 // is no error.
 func (a *Admin) DeleteGroup(ctx context.Context, group string) error {
-	results, err := a.client.DeleteConsumerGroups(ctx, []string{group}, kafka.SetAdminRequestTimeout(coordinatorTimeout))
+	ctx, cancel := context.WithTimeout(ctx, coordinatorTimeout)
+	defer cancel()
+	results, err := a.client.DeleteConsumerGroups(ctx, []string{group}, kafka.SetAdminRequestTimeout(longestTimeout))
 	for _, result := range results.ConsumerGroupResults {
 		err = result.Error
 	}
@@ -119,7 +124,9 @@ type Member struct {
 
 // Members is empty for a group that is stopped or unknown.
 func (a *Admin) Members(ctx context.Context, group string) ([]Member, error) {
-	result, err := a.client.DescribeConsumerGroups(ctx, []string{group}, kafka.SetAdminRequestTimeout(coordinatorTimeout))
+	ctx, cancel := context.WithTimeout(ctx, coordinatorTimeout)
+	defer cancel()
+	result, err := a.client.DescribeConsumerGroups(ctx, []string{group}, kafka.SetAdminRequestTimeout(longestTimeout))
 	if err != nil {
 		return nil, fmt.Errorf("describe group %q: %w", group, Classify(err))
 	}

@@ -37,9 +37,12 @@ func (g *Group) Execute(ctx context.Context, plan *Plan, timeout time.Duration) 
 			plan.Moves[i].Moved = !waiting
 		}
 	}()
-	store := recovery.OpenStore(g.factory, g.admin, g.sub, slog.New(slog.DiscardHandler))
-	defer store.Close()
-	switch err := store.OrderReset(ctx, open); {
+	store := g.store
+	if !store.Protected() {
+		store = recovery.OpenStore(g.factory, g.admin, g.sub, slog.New(slog.DiscardHandler))
+		defer store.Close()
+	}
+	switch err := order(ctx, store, open, timeout); {
 	case errors.Is(err, recovery.ErrUnusable):
 		return g.executeWithoutOrders(ctx, plan, open, err)
 	case err != nil:
@@ -53,6 +56,16 @@ func (g *Group) Execute(ctx context.Context, plan *Plan, timeout time.Duration) 
 		}
 		if errors.Is(err, cluster.ErrForbidden) || time.Since(began) > timeout || !pause(ctx) {
 			return notFollowed(open, time.Since(began), err)
+		}
+	}
+}
+
+// order may write twice, which is harmless because the reset's id stays the same.
+func order(ctx context.Context, store *recovery.Store, open targets, timeout time.Duration) error {
+	for began := time.Now(); ; {
+		err := store.OrderReset(ctx, open)
+		if err == nil || errors.Is(err, recovery.ErrUnusable) || time.Since(began) > timeout || !pause(ctx) {
+			return err
 		}
 	}
 }

@@ -119,6 +119,8 @@ func (e Evidence) moved(cause config.Cause, from *Position, to Position, detail 
 	d := Decision{Position: to, Cause: cause, Detail: detail, From: from, Lost: Unknown, Replayed: Unknown}
 	if from != nil && e.Identity.Holds(*from) {
 		d.Lost, d.Replayed = from.Distance(to)
+	} else if from != nil && (cause == config.OperatorReset || cause == config.ExternalCommit) {
+		d.Detail += "; the old offset is from another cluster or a former topic of this name"
 	}
 	return d
 }

@@ -300,6 +300,13 @@ func TestAResetIsAppliedOnceEvenIfACheckMovesIt(t *testing.T) {
 	}
 }
 
+func TestAResetDoesNotHideARecreatedTopic(t *testing.T) {
+	t.Parallel()
+	if d, err := (given{commit(100, otherTopic), reset(0)}).decide(); !strings.Contains(d.Detail, "former topic") {
+		t.Errorf("the detail is %q (%v)", d.Detail, err)
+	}
+}
+
 func TestCarryingOnChangesNothing(t *testing.T) {
 	t.Parallel()
 	d, err := given{rawCommit(fullPosition().Offset, fullPosition().text()), logSpans(0, 9000), ended(7, 7, 9000),
