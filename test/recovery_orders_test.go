@@ -32,6 +32,7 @@ func TestRecoveryByALiveResetOverThreePods(t *testing.T) {
 	recoveryEachProtocol(t, func(t *testing.T, protocol bed.Protocol) {
 		const partitions = 3
 		feed := bed.Shared(t).Feed(partitions)
+		protocol = feed.LongSessions(protocol)
 		pods, journal := recoveryFleet(t, feed, 3, bed.Span(40, 50), protocol.With("--ordering", "none")...)
 		feed.FillAll(50)
 		before := journal.WaitDeliveries(partitions * 50)
@@ -89,6 +90,7 @@ func TestRecoveryPausesEveryPodAndThoseThatStartLater(t *testing.T) {
 	t.Parallel()
 	recoveryEachProtocol(t, func(t *testing.T, protocol bed.Protocol) {
 		feed := bed.Shared(t).Feed(3)
+		protocol = feed.LongSessions(protocol)
 		pods, journal := recoveryFleet(t, feed, 1, nil, protocol.Args...)
 		join := func() {
 			sidecar := feed.Run(protocol.Args...)
