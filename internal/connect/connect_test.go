@@ -210,6 +210,7 @@ func TestExplain(t *testing.T) {
 		{kafka.ErrAllBrokersDown, "1/1 brokers are down", "ask: Kafka is unreachable (1/1 brokers are down); check --brokers"},
 		{kafka.ErrTransport, "Connection refused (after 3ms in state CONNECT, 4 identical error(s) suppressed)", "(Connection refused); check"},
 		{kafka.ErrAllBrokersDown, "SASL authentication error: no", "refused the login"},
+		{kafka.ErrTimedOutQueue, "SASL authentication error: SaslAuthenticateRequest failed: Local: Timed out in queue", "did not answer the login"},
 		{kafka.ErrResolve, "Failed to resolve 'k:9092'", "advertised.listeners"},
 		{kafka.ErrSsl, "SSL handshake failed: certificate verify failed", "ssl.ca.location"},
 		{kafka.ErrGroupAuthorizationFailed, "", "Read on the group"},

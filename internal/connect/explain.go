@@ -37,6 +37,11 @@ var explanations = []explanation{
 		fix:   "use the port of a SASL listener, or set -X security.protocol to plaintext or ssl",
 	},
 	{
+		words: []string{"saslauthenticaterequest failed: local: timed out"},
+		cause: "Kafka did not answer the login in time",
+		fix:   "if that lasts, check the broker's load and the network",
+	},
+	{
 		words: []string{"supported mechanisms: (n/a)"},
 		cause: "the broker hung up before the login",
 		fix:   "if that lasts, check that security.protocol matches the listener",
