@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
@@ -198,4 +200,48 @@ func TestBusyPartitionStarvesNoOther(t *testing.T) {
 			t.Fatal("the quiet partition waited for the busy one to finish")
 		}
 	})
+}
+
+func TestStuckPartitionsStarveNoOther(t *testing.T) {
+	t.Parallel()
+	const stuck = 11
+	feed := bed.Shared(t).Feed(stuck + 1)
+	for partition := range stuck {
+		fillSized(feed, partition, 150, 10_000)
+	}
+	service := newService(t, func(_ context.Context, d bed.Delivery) podOutcome {
+		if d.Partition < stuck {
+			return appFails
+		}
+		return appSucceeds
+	})
+	pod := service.pod(overWebhook, feed, "--memory", "4MiB", "--backoff-min", "1h", "--backoff-max", "1h")
+	waitBlockedAt(pod.Sidecar, 0)
+
+	fillSized(feed, stuck, 500, 10_000)
+	feed.WaitCommit(stuck, 500)
+	service.waitTries(500 + stuck)
+}
+
+func TestScatteredAcksSurviveAStop(t *testing.T) {
+	t.Parallel()
+	const records = 20_000
+	feed := bed.Shared(t).Feed(1)
+	feed.Fill(0, records)
+	sidecar := feed.Run("--ordering", "none")
+	app := sidecar.Stream(bed.Script{OnBatch: func(app *bed.StreamApp, batch *pb.Batch) {
+		var ids [2][]string
+		for _, r := range batch.GetRecords() {
+			ids[r.GetOffset()%2] = append(ids[r.GetOffset()%2], r.GetAckId())
+		}
+		_, _ = app.Client.Nack(app.Context(), &pb.NackRequest{AckIds: ids[0], Delay: durationpb.New(time.Hour)})
+		app.TryAck(ids[1]...)
+	}})
+	waitLimitFull(app, pb.Limit_LIMIT_ACKED_RANGES)
+	sidecar.Stop()
+
+	want := slices.DeleteFunc(bed.Span(0, records), func(offset int64) bool { return offset%2 == 1 && offset < int64(app.Count()) })
+	next := feed.Run().Stream(bed.Script{OnBatch: bed.AckAll})
+	feed.WaitLagZero()
+	next.WantOffsets(0, want...)
 }

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"testing"
@@ -178,6 +179,36 @@ func TestPatternReadsMatchingTopicsOnly(t *testing.T) {
 		refunds.WaitCommit(0, 2)
 		wantNoMoreDeliveries(t, app, 4)
 	})
+}
+
+func TestSubscriptionsFromAFileAreIndependent(t *testing.T) {
+	t.Parallel()
+	broker := bed.Shared(t)
+	orders, refunds := broker.Feed(1), broker.Feed(1)
+	audit := bed.Feed{Broker: broker, Topic: orders.Topic, Group: bed.Name(t, "group")}
+	orders.Fill(0, 3)
+	refunds.Fill(0, 4)
+	hook := bed.Webhook(t, bed.Always(200))
+	sidecar := bed.Run(t, "--config", bed.File(t, "sidecar.yaml", fmt.Sprintf(`
+brokers: %s
+start: earliest
+subscriptions:
+  - {name: orders, group: %s, topic: %s}
+  - {name: audit, group: %s, topic: %s}
+  - {name: refunds, group: %s, topic: %s, webhook: %q}
+`, broker.Addr(), orders.Group, orders.Topic, audit.Group, audit.Topic, refunds.Group, refunds.Topic, hook.URL)))
+
+	silent := sidecar.Stream(bed.Script{Request: &pb.ReceiveRequest{Subscription: "audit"}})
+	working := sidecar.Stream(bed.Script{Request: &pb.ReceiveRequest{Subscription: "orders"}, OnBatch: bed.AckAll})
+	orders.WaitCommit(0, 3)
+	refunds.WaitCommit(0, 4)
+	working.WantOffsets(0, 0, 1, 2)
+	hook.WantOffsets(0, 0, 1, 2, 3)
+
+	held := silent.WaitDeliveries(1)[0]
+	wantCommitStays(t, audit, 0)
+	working.Ack(held.AckID)
+	audit.WaitCommit(0, 1)
 }
 
 func TestFixedPartitionsAreReadWithoutJoining(t *testing.T) {
