@@ -65,3 +65,18 @@ func TestSlowFetchesAreNotThrownAwayForEver(t *testing.T) {
 	feed.Run("--checkpoint-topic", "off").Stream(bed.Script{OnBatch: bed.AckAll})
 	feed.WaitLagZero()
 }
+
+func TestMemberOfADeletedGroupJoinsAgain(t *testing.T) {
+	t.Parallel()
+	needBrokerFaults(t)
+	feed, sidecar, app := openRecords(t, 3, bed.KIP848.Args...)
+	gone := refuseCommits(feed, kerr.GroupIDNotFound)
+	app.Ack(app.NextBatch().GetAckId())
+	if revoked := waitRevoked(app); !revoked.GetLost() {
+		t.Errorf("the notice is {%v}", revoked)
+	}
+	gone.Remove()
+	app.Close()
+	sidecar.Stream(bed.Script{OnBatch: bed.AckAll})
+	feed.WaitCommit(0, 3)
+}

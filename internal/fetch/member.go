@@ -155,9 +155,10 @@ func (m *Member) Commit(commits []Commit) error {
 
 // DroppedUnseen tells whether a commit's error shows a loss of the assignment
 // that may never come as an event. librdkafka skips that event during a
-// rebalance, and a static member then rejoins as if nothing had happened.
+// rebalance, and a static member then rejoins as if nothing had happened. Under
+// the consumer protocol it heartbeats for ever to a group that has been deleted.
 func (m *Member) DroppedUnseen(err error) bool {
-	return m.staticClassic && HasCode(err, kafka.ErrUnknownMemberID)
+	return m.staticClassic && HasCode(err, kafka.ErrUnknownMemberID) || HasCode(err, kafka.ErrGroupIDNotFound)
 }
 
 // Close leaves the group, unless the member is static. It must not overlap with

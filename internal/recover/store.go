@@ -101,6 +101,13 @@ func (s *Store) Problem() string {
 // Protected tells whether checkpoints are being read and written.
 func (s *Store) Protected() bool { return !s.off() && s.Problem() == "" }
 
+// Readable tells whether the orders are known, even if nothing can be written.
+func (s *Store) Readable() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.off() && s.readTrouble == nil
+}
+
 // Changed is signalled when the orders or the protection change.
 func (s *Store) Changed() <-chan struct{} { return s.changed }
 

@@ -606,7 +606,8 @@ func (x *Record) GetTraceparent() string {
 // Header is one header of a record.
 type Header struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The header's name, with U+FFFD in place of bytes that are not UTF-8.
+	// The header's name, with U+FFFD in place of bytes that are not UTF-8. Such a
+	// name may be cut short: see raw_key.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// Unset when null, which differs from empty.
 	Value []byte `protobuf:"bytes,2,opt,name=value,proto3,oneof" json:"value,omitempty"`
