@@ -15,9 +15,7 @@ import (
 // for the coordinator and the coordinator then turns up.
 func TestCoordinatorThatComesLateDoesNoHarm(t *testing.T) {
 	t.Parallel()
-	if bed.OnKafka() {
-		t.Skip("needs the embedded broker's faults")
-	}
+	needBrokerFaults(t)
 	const longerThanARequest = 12 * time.Second
 	feed := bed.Shared(t).Feed(1)
 	feed.Fill(0, 3)

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
-	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
 	"github.com/kafkasidecar/kafka-sidecar/internal/offsets"
 	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
 )
@@ -46,14 +42,7 @@ func (s *offsetsSession) addFlags(cmd *cobra.Command) *cobra.Command {
 	s.cmd = cmd
 	cmd.Flags().BoolVar(&s.json, "json", false, "Print JSON")
 	cmd.Flags().StringVar(&s.subscription, "subscription", "", "The subscription's `NAME`, when the file lists several")
-	settings := pflag.NewFlagSet("settings", pflag.ContinueOnError)
-	s.load = sync.OnceValues(config.AddFlags(settings).Load)
-	shown := []string{"config", "brokers", "group", "topic", "partitions", "checkpoint-topic"}
-	settings.VisitAll(func(flag *pflag.Flag) {
-		flag.Hidden = !slices.Contains(shown, flag.Name) && !strings.HasPrefix(flag.Name, "kafka-")
-	})
-	cmd.Flags().SortFlags = false
-	cmd.Flags().AddFlagSet(settings)
+	s.load = sync.OnceValues(addSettingsFlags(cmd, "partitions", "checkpoint-topic").Load)
 	return cmd
 }
 
@@ -62,14 +51,8 @@ func (s *offsetsSession) settings() (*config.Config, config.Subscription, error)
 	if err != nil {
 		return nil, config.Subscription{}, err
 	}
-	var names []string
-	for _, sub := range cfg.Subscriptions {
-		if sub.Name == s.subscription || s.subscription == "" && len(cfg.Subscriptions) == 1 {
-			return cfg, sub, nil
-		}
-		names = append(names, sub.Name)
-	}
-	return nil, config.Subscription{}, exit.Usage(fmt.Errorf("set --subscription to one of: %s", strings.Join(names, ", ")))
+	sub, err := oneSubscription(cfg, s.subscription)
+	return cfg, sub, err
 }
 
 // run prints the result even beside an error, which may concern only part of it.

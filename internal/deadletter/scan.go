@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
 	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
@@ -106,7 +104,7 @@ type Entry struct {
 // of its own. It joins no group and stores nothing.
 func Scan(ctx context.Context, sub config.Subscription, log *slog.Logger, each func(Entry) error) error {
 	factory := connect.NewFactory(sub.Kafka, log)
-	errs := &outsider{}
+	errs := &fetch.Outsider{}
 	member, err := fetch.NewMember(factory, sub.Group, errs)
 	if err != nil {
 		return err
@@ -146,10 +144,3 @@ func list(extent Extent, records []record.Record, each func(Entry) error) error 
 	}
 	return nil
 }
-
-// outsider takes the events of a member that never joins.
-type outsider struct{ fetch.Outage }
-
-func (*outsider) Assigned([]record.Partition)      {}
-func (*outsider) Revoked([]record.Partition, bool) {}
-func (o *outsider) Failed(err kafka.Error)         { o.Note(err) }

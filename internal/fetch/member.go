@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -16,16 +17,25 @@ type GroupEvents interface {
 	Failed(kafka.Error)
 }
 
+// Outsider takes the events of a Member that only asks questions and never joins.
+type Outsider struct{ Outage }
+
+func (*Outsider) Assigned([]record.Partition)      {}
+func (*Outsider) Revoked([]record.Partition, bool) {}
+func (o *Outsider) Failed(err kafka.Error)         { o.Note(err) }
+
 // Member is the client that joins the group and commits. It fetches nothing.
 type Member struct {
 	client *connect.Consumer
 	events GroupEvents
 	// staticClassic is a static member under the classic protocol.
 	staticClassic bool
-	// topics carries subscriptions to the polling goroutine, since the binding's
-	// Subscribe is not safe beside Poll.
-	topics        chan []string
 	stop, stopped chan struct{}
+
+	// asked carries subscriptions to the polling goroutine, since the binding's
+	// Subscribe is not safe beside Poll.
+	mu    sync.Mutex
+	asked [][]string
 }
 
 // NewMember connects, but joins only on Subscribe.
@@ -42,7 +52,7 @@ func NewMember(f *connect.Factory, group string, events GroupEvents) (*Member, e
 	}
 	m := &Member{
 		client: client, events: events, staticClassic: classic && f.Property("group.instance.id") != "",
-		topics: make(chan []string, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
+		stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	go m.poll()
 	return m, nil
@@ -52,13 +62,11 @@ func NewMember(f *connect.Factory, group string, events GroupEvents) (*Member, e
 func (m *Member) Client() *connect.Consumer { return m.client }
 
 // Subscribe joins the group for these topics, or leaves it when there are none.
-// It does not wait, and is called by one goroutine.
+// It does not wait.
 func (m *Member) Subscribe(topics []string) {
-	select {
-	case <-m.topics:
-	default:
-	}
-	m.topics <- topics
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.asked = append(m.asked, topics)
 }
 
 func (m *Member) poll() {
@@ -67,9 +75,14 @@ func (m *Member) poll() {
 		select {
 		case <-m.stop:
 			return
-		case topics := <-m.topics:
-			m.subscribe(topics)
 		default:
+		}
+		m.mu.Lock()
+		asked := m.asked
+		m.asked = nil
+		m.mu.Unlock()
+		for _, topics := range asked {
+			m.subscribe(topics)
 		}
 		if failure, ok := m.client.Poll(pollInterval).(kafka.Error); ok {
 			m.events.Failed(failure)

@@ -83,6 +83,7 @@ func (l *lookout) watch(ctx context.Context) {
 		c.outage.Over()
 		c.problems.clear(kafkaProblem)
 		l.changed.send()
+		c.reportSlowJoin()
 		c.measureLogs(ctx)
 		wait = watchInterval
 	}

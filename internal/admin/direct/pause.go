@@ -8,14 +8,11 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
 	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
 	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
-	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
 )
 
@@ -26,7 +23,7 @@ func SetPaused(ctx context.Context, sub config.Subscription, paused bool, log *s
 	if sub.CheckpointTopic == "" {
 		return exit.Usage(errors.New("the order is kept in the checkpoint topic, but --checkpoint-topic is off"))
 	}
-	factory, events := connect.NewFactory(sub.Kafka, log), &outsider{}
+	factory, events := connect.NewFactory(sub.Kafka, log), &fetch.Outsider{}
 	member, err := fetch.NewMember(factory, sub.Group, events)
 	if err != nil {
 		return err
@@ -46,10 +43,3 @@ func SetPaused(ctx context.Context, sub config.Subscription, paused bool, log *s
 	defer store.Close()
 	return store.SetPaused(ctx, paused)
 }
-
-// outsider takes the events of a client that never joins the group.
-type outsider struct{ fetch.Outage }
-
-func (*outsider) Assigned([]record.Partition)      {}
-func (*outsider) Revoked([]record.Partition, bool) {}
-func (o *outsider) Failed(err kafka.Error)         { o.Note(err) }
