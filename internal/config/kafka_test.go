@@ -152,7 +152,7 @@ func TestBadKafkaFlags(t *testing.T) {
 		"-X sasl.jaas.config=hunter2":      "--kafka-config",
 		"-X session.timeout.ms=30s":        "digits only",
 		"-X fetch.min.bytes=0 -X a.b=1":    "outside allowed range",
-		"-X isolation.level=read_commit": `the nearest is "read_committed"`,
+		"-X isolation.level=read_commit":   `the nearest is "read_committed"`,
 		"-X client.id=a,client.rack=b":     "its own -X",
 
 		"-X group.protocol=consumer -X session.timeout.ms=9000":  "not supported for",
