@@ -21,9 +21,10 @@ type Budget struct {
 
 // NewBudget divides so many bytes.
 func NewBudget(bytes int64) Budget {
-	fetch := min(max(bytes/32, 16<<10), 4<<20)
+	fetch := min(max(bytes/64, 16<<10), 4<<20)
 	queue := fetch + fetch/4
-	return Budget{Fetch: fetch, Queue: queue, Turns: int(max(1, bytes/(queue+fetch)))}
+	// Buffers that are partly read, and malloc's holes, about double a full queue.
+	return Budget{Fetch: fetch, Queue: queue, Turns: int(max(1, bytes/(2*(queue+fetch))))}
 }
 
 // traffic is what the client has received so far.

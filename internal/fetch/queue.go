@@ -16,7 +16,7 @@ import (
 )
 
 // maxReadBytes keeps the records that share their memory few.
-const maxReadBytes = 512 << 10
+const maxReadBytes = 256 << 10
 
 // Queue is one partition being fetched. One goroutine uses it.
 type Queue struct {

@@ -112,7 +112,7 @@ func TestFetchSizeChangesWhileTheClientRuns(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		if f, ok := request.(*kmsg.FetchRequest); ok {
-			if sizes = append(sizes, f.MaxBytes); f.MaxBytes > 500_000 {
+			if sizes = append(sizes, f.MaxBytes); f.MaxBytes > 250_000 {
 				grown()
 			}
 		}
@@ -124,7 +124,7 @@ func TestFetchSizeChangesWhileTheClientRuns(t *testing.T) {
 	<-ctx.Done()
 	mu.Lock()
 	defer mu.Unlock()
-	if len(sizes) < 2 || sizes[0] != 1000 || sizes[len(sizes)-1] <= 500_000 {
-		t.Errorf("fetch sizes %v, want 1000 first and then most of a megabyte", sizes)
+	if len(sizes) < 2 || sizes[0] != 1000 || sizes[len(sizes)-1] <= 250_000 {
+		t.Errorf("fetch sizes %v, want 1000 first and then most of 512 KiB", sizes)
 	}
 }

@@ -76,9 +76,15 @@ func (s checkedStream) RecvMsg(request any) error {
 	return checkReadable(request)
 }
 
+// selfMarshalling is a message that is too hot for reflection.
+type selfMarshalling interface{ MarshalWire() mem.BufferSlice }
+
 // Marshal replaces text that is not UTF-8. Reasons quote apps and brokers, and
 // one bad byte must not hide the status.
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	if message, ok := v.(selfMarshalling); ok {
+		return message.MarshalWire(), nil
+	}
 	data, err := c.CodecV2.Marshal(v)
 	if message, ok := v.(proto.Message); ok && err != nil {
 		mended := proto.Clone(message)

@@ -2,13 +2,12 @@ package stream
 
 import (
 	"strings"
+	"sync"
 	"unicode/utf8"
 
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
-	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
@@ -17,86 +16,125 @@ import (
 // and twice its name.
 const headerAllowance = 16
 
-// batchBuilder turns batches into messages that share the records' bytes and
-// reuse its own memory. That is safe because Send has marshalled a message when
-// it returns, and the server has no stats handler that could keep one.
-type batchBuilder struct {
-	records slab[pb.Record]
-	headers slab[pb.Header]
-	times   slab[timestamppb.Timestamp]
+// wireBatch is a ReceiveResponse that holds a batch. It is written straight from
+// the records, which takes less time than building and marshalling the generated
+// types. The field numbers are those of consumer.proto.
+type wireBatch struct{ *delivery.Batch }
+
+// MarshalWire is called by the server's codec.
+func (b wireBatch) MarshalWire() mem.BufferSlice {
+	sizes := make([]int, len(b.Items))
+	size := delimited(len(b.Partition.Topic)) + number(int64(b.Partition.Number)) + delimited(len(b.AckID))
+	for i := range b.Items {
+		sizes[i] = recordSize(&b.Items[i])
+		size += delimited(sizes[i])
+	}
+	buffer := buffers.Get(delimited(size))
+	out := appendLength((*buffer)[:0], 1, size)
+	out = appendNumber(appendText(out, 1, b.Partition.Topic), 2, int64(b.Partition.Number))
+	for i := range b.Items {
+		out = appendRecord(appendLength(out, 3, sizes[i]), &b.Items[i])
+	}
+	*buffer = appendText(out, 4, b.AckID)
+	return mem.BufferSlice{mem.NewBuffer(buffer, &buffers)}
 }
 
-// build returns a message that is valid until release.
-func (b *batchBuilder) build(batch *delivery.Batch) *pb.ReceiveResponse {
-	headerCount := 0
-	for i := range batch.Items {
-		headerCount += len(batch.Items[i].Headers)
+func recordSize(item *delivery.Item) int {
+	size := delimited(len(item.ID)) + delimited(len(item.AckID)) + number(item.SourceOffset()) +
+		nullable(item.Key) + nullable(item.Value) + number(int64(item.Attempt))
+	if t, ok := item.Time(); ok {
+		size += delimited(number(t.Unix()) + number(int64(t.Nanosecond())))
 	}
-	records := b.records.take(len(batch.Items))
-	times := b.times.take(len(batch.Items))
-	headers := b.headers.take(headerCount)
-
-	for i, out := range records {
-		item := &batch.Items[i]
-		out.Id, out.AckId, out.Attempt, out.Traceparent = item.ID, item.AckID, item.Attempt, item.Traceparent
-		out.Offset, out.Key, out.Value = item.SourceOffset(), item.Key, item.Value
-		if t, ok := item.Time(); ok {
-			times[i].Seconds, times[i].Nanos = t.Unix(), int32(t.Nanosecond())
-			out.Timestamp = times[i]
-		}
-		out.Headers, headers = headers[:len(item.Headers)], headers[len(item.Headers):]
-		for j, header := range item.Headers {
-			setHeader(out.Headers[j], header)
-		}
+	for _, h := range item.Headers {
+		size += delimited(headerOf(h).size())
 	}
-	return &pb.ReceiveResponse{Message: &pb.ReceiveResponse_Batch{Batch: &pb.Batch{
-		Topic: batch.Partition.Topic, Partition: batch.Partition.Number, AckId: batch.AckID, Records: records,
-	}}}
+	if item.Traceparent != "" {
+		size += delimited(len(item.Traceparent))
+	}
+	return size
 }
 
-// release lets go of the records' bytes, which an idle stream would otherwise pin.
-func (b *batchBuilder) release() {
-	b.records.release()
-	b.headers.release()
-	b.times.release()
+func appendRecord(out []byte, item *delivery.Item) []byte {
+	out = appendNumber(appendText(appendText(out, 1, item.ID), 2, item.AckID), 3, item.SourceOffset())
+	if t, ok := item.Time(); ok {
+		seconds, nanos := t.Unix(), int64(t.Nanosecond())
+		out = appendNumber(appendNumber(appendLength(out, 4, number(seconds)+number(nanos)), 1, seconds), 2, nanos)
+	}
+	out = appendNullable(appendNullable(out, 5, item.Key), 6, item.Value)
+	for _, each := range item.Headers {
+		h := headerOf(each)
+		out = appendNullable(appendNullable(appendText(appendLength(out, 7, h.size()), 1, h.key), 2, h.value), 3, h.rawKey)
+	}
+	out = appendNumber(out, 8, int64(item.Attempt))
+	if item.Traceparent != "" {
+		out = appendText(out, 9, item.Traceparent)
+	}
+	return out
 }
 
-func setHeader(out *pb.Header, header record.Header) {
-	out.Key, out.Value = header.Key, header.Value
-	if utf8.ValidString(header.Key) {
-		return
+type wireHeader struct {
+	key           string
+	value, rawKey []byte
+}
+
+func headerOf(h record.Header) wireHeader {
+	if utf8.ValidString(h.Key) {
+		return wireHeader{key: h.Key, value: h.Value}
 	}
-	out.Key, out.RawKey = strings.ToValidUTF8(header.Key, "\uFFFD"), []byte(header.Key)
+	out := wireHeader{strings.ToValidUTF8(h.Key, "\uFFFD"), h.Value, []byte(h.Key)}
 	// U+FFFD takes three bytes, so the readable name can outgrow the room kept for it.
-	size := protowire.SizeTag(1) + protowire.SizeBytes(proto.Size(out))
-	if excess := size - (2*len(header.Key) + len(header.Value) + headerAllowance); excess > 0 {
-		out.Key = cut(out.Key, max(len(out.Key)-excess, 0))
+	if excess := delimited(out.size()) - (2*len(h.Key) + len(h.Value) + headerAllowance); excess > 0 {
+		out.key = cut(out.key, max(len(out.key)-excess, 0))
 	}
+	return out
 }
 
-// slab hands out pointers to zero values that lie in one allocation.
-type slab[T any] struct {
-	values   []T
-	pointers []*T
+func (h wireHeader) size() int { return delimited(len(h.key)) + nullable(h.value) + nullable(h.rawKey) }
+
+// The sizes of fields. Every field number is below 16, so its tag takes a byte.
+
+func delimited(length int) int { return 1 + protowire.SizeBytes(length) }
+
+func number(n int64) int { return 1 + protowire.SizeVarint(uint64(n)) }
+
+func nullable(b []byte) int {
+	if b == nil {
+		return 0
+	}
+	return delimited(len(b))
 }
 
-func (s *slab[T]) take(n int) []*T {
-	if n > len(s.pointers) {
-		s.values = make([]T, max(n, 2*len(s.pointers)))
-		s.pointers = make([]*T, len(s.values))
-		for i := range s.values {
-			s.pointers[i] = &s.values[i]
-		}
-	}
-	s.values = s.values[:n]
-	return s.pointers[:n]
+func appendLength(out []byte, field byte, length int) []byte {
+	return protowire.AppendVarint(append(out, field<<3|byte(protowire.BytesType)), uint64(length))
 }
 
-func (s *slab[T]) release() {
-	// One batch with a freak number of headers must not cost memory for good.
-	const keepAtMost = 1 << 14
-	if len(s.pointers) > keepAtMost {
-		*s = slab[T]{}
-	}
-	clear(s.values)
+func appendNumber(out []byte, field byte, n int64) []byte {
+	return protowire.AppendVarint(append(out, field<<3|byte(protowire.VarintType)), uint64(n))
 }
+
+func appendText(out []byte, field byte, text string) []byte {
+	return append(appendLength(out, field, len(text)), text...)
+}
+
+func appendNullable(out []byte, field byte, b []byte) []byte {
+	if b == nil {
+		return out
+	}
+	return append(appendLength(out, field, len(b)), b...)
+}
+
+// bufferPool differs from gRPC's own in not zeroing what is about to be overwritten.
+type bufferPool struct{ free sync.Pool }
+
+var buffers bufferPool
+
+func (p *bufferPool) Get(length int) *[]byte {
+	if buffer, ok := p.free.Get().(*[]byte); ok && cap(*buffer) >= length {
+		*buffer = (*buffer)[:length]
+		return buffer
+	}
+	// The spare room lets it serve the next batches, which are about as large.
+	return new(make([]byte, length, length+length/8))
+}
+
+func (p *bufferPool) Put(buffer *[]byte) { p.free.Put(buffer) }

@@ -56,7 +56,6 @@ func (s *Service) Receive(req *pb.ReceiveRequest, out grpc.ServerStreamingServer
 	session := source.Source.Open(options)
 	defer session.Close()
 
-	var batches batchBuilder
 	for {
 		message, err := session.Next(out.Context())
 		if err != nil {
@@ -65,8 +64,7 @@ func (s *Service) Receive(req *pb.ReceiveRequest, out grpc.ServerStreamingServer
 		if message.Batch == nil {
 			err = out.Send(message.Notice)
 		} else {
-			err = out.Send(batches.build(message.Batch))
-			batches.release()
+			err = out.SendMsg(wireBatch{message.Batch})
 		}
 		if err != nil {
 			return err

@@ -55,6 +55,12 @@ func (w *wire) Send(m *pb.ReceiveResponse) error {
 	if err != nil {
 		return err
 	}
+	return w.receive(data)
+}
+
+func (w *wire) SendMsg(m any) error { return w.receive(m.(wireBatch).MarshalWire().Materialize()) }
+
+func (w *wire) receive(data []byte) error {
 	w.got = append(w.got, &pb.ReceiveResponse{})
 	return proto.Unmarshal(data, w.got[len(w.got)-1])
 }
@@ -146,7 +152,8 @@ func TestBatchStaysWithinTheDispatchersEstimate(t *testing.T) {
 			item := &batch.Items[i]
 			item.ID, item.AckID, item.Traceparent, item.Attempt = strings.Repeat("i", 64), strings.Repeat("a", 64), strings.Repeat("0", 55), math.MaxInt32
 		}
-		data, err := proto.Marshal(new(batchBuilder).build(batch))
+		data := wireBatch{batch}.MarshalWire().Materialize()
+		err := proto.Unmarshal(data, &pb.ReceiveResponse{})
 		if limit := 512 + 3*(r.Size()+256+len(r.Headers)*(16+len(name))); err != nil || len(data) > limit {
 			t.Fatalf("%d bytes, want at most %d: %v", len(data), limit, err)
 		}
@@ -161,20 +168,37 @@ func fullBatch() *delivery.Batch {
 	return batchOf(records...)
 }
 
-func TestBuildingAllocatesNothingPerRecord(t *testing.T) {
-	batch, builder := fullBatch(), batchBuilder{}
-	if n := testing.AllocsPerRun(10, func() { builder.build(batch); builder.release() }); n > 3 {
+func TestEncodingAllocatesNothingPerRecord(t *testing.T) {
+	batch := wireBatch{fullBatch()}
+	if n := testing.AllocsPerRun(10, func() { batch.MarshalWire().Free() }); n > 10 {
 		t.Errorf("%v allocations for a batch", n)
 	}
 }
 
-func BenchmarkEncodeBatch(b *testing.B) {
-	batch, builder, buffer := fullBatch(), batchBuilder{}, make([]byte, 0, 1<<20)
-	for b.Loop() {
-		if _, err := (proto.MarshalOptions{}).MarshalAppend(buffer, builder.build(batch)); err != nil {
-			b.Fatal(err)
+// The encoder names the fields by hand, so it must learn of new ones.
+func TestEncoderWritesEveryField(t *testing.T) {
+	batch := batchOf(record.Record{Offset: 1, Timestamp: 1001, Key: []byte{}, Value: []byte{}, Headers: []record.Header{{Key: "\xff", Value: []byte{}}}})
+	batch.Items[0].Traceparent = "parent"
+	out := &wire{}
+	if err := out.SendMsg(wireBatch{batch}); err != nil {
+		t.Fatal(err)
+	}
+	got := out.got[0].GetBatch()
+	first := got.GetRecords()[0]
+	for _, message := range []proto.Message{got, first, first.GetTimestamp(), first.GetHeaders()[0]} {
+		fields := message.ProtoReflect().Descriptor().Fields()
+		for i := range fields.Len() {
+			if !message.ProtoReflect().Has(fields.Get(i)) {
+				t.Errorf("%s is not written", fields.Get(i).FullName())
+			}
 		}
-		builder.release()
+	}
+}
+
+func BenchmarkEncodeBatch(b *testing.B) {
+	batch := wireBatch{fullBatch()}
+	for b.Loop() {
+		batch.MarshalWire().Free()
 	}
 }
 

@@ -28,7 +28,7 @@ func newFakeCluster(dir string, options BrokerOptions) (cluster, error) {
 	}
 	properties := maps.Clone(quickProperties)
 	maps.Copy(properties, options.Properties)
-	c.options = []kfake.Opt{kfake.Ports(ports...), kfake.BrokerConfigs(properties)}
+	c.options = []kfake.Opt{kfake.Ports(ports...), kfake.ListenFn(listenAgain), kfake.BrokerConfigs(properties)}
 	if dir != "" {
 		c.options = append(c.options, kfake.DataDir(dir))
 	}

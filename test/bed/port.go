@@ -1,11 +1,14 @@
 package bed
 
 import (
+	"errors"
 	"math/rand/v2"
 	"net"
 	"strconv"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 )
 
 // The range lies below the ephemeral ports, so the kernel gives none of it away
@@ -29,20 +32,44 @@ func FreeAddr(t testing.TB) string {
 // reserveAddr holds the UDP port as a lock on the TCP port of the same number.
 func reserveAddr() (addr string, err error) {
 	for range 100 {
-		addr = net.JoinHostPort("127.0.0.1", strconv.Itoa(firstPort+rand.IntN(portCount)))
+		port := firstPort + rand.IntN(portCount)
+		addr = net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
 		var lock net.PacketConn
 		if lock, err = net.ListenPacket("udp", addr); err != nil {
 			continue
 		}
-		var probe net.Listener
-		if probe, err = net.Listen("tcp", addr); err != nil {
+		if err = probeTCP(port); err != nil {
 			lock.Close()
 			continue
 		}
 		reserved.Lock()
 		reserved.locks = append(reserved.locks, lock)
 		reserved.Unlock()
-		return addr, probe.Close()
+		return addr, nil
 	}
 	return "", err
+}
+
+// probeTCP binds without listening. A child that is being started holds a copy
+// of every socket for a moment, and a listening one would keep the port taken.
+func probeTCP(port int) error {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	defer syscall.Close(socket)
+	if err := syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1); err != nil {
+		return err
+	}
+	return syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
+}
+
+// listenAgain waits out such a copy of the listener that had the address before.
+func listenAgain(network, addr string) (net.Listener, error) {
+	for deadline := time.Now().Add(Patience); ; time.Sleep(10 * time.Millisecond) {
+		listener, err := net.Listen(network, addr)
+		if !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(deadline) {
+			return listener, err
+		}
+	}
 }

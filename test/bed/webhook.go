@@ -2,7 +2,6 @@ package bed
 
 import (
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -71,7 +70,7 @@ func StoppedWebhook(t testing.TB, handler WebhookHandler) *WebhookApp {
 // Start opens the app's port.
 func (a *WebhookApp) Start() {
 	a.t.Helper()
-	listener, err := net.Listen("tcp", a.addr)
+	listener, err := listenAgain("tcp", a.addr)
 	Must(a.t, err)
 	server := &http.Server{Handler: http.HandlerFunc(a.serve)}
 	a.mu.Lock()
