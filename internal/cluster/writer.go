@@ -110,7 +110,8 @@ func (w *Writer) acquire() (*sharedProducer, error) {
 
 func (w *Writer) properties() connect.Properties {
 	p := connect.Properties{
-		Defaults: kafka.ConfigMap{"partitioner": "murmur2_random", "message.timeout.ms": 30_000},
+		Secondary: true,
+		Defaults:  kafka.ConfigMap{"partitioner": "murmur2_random", "message.timeout.ms": 30_000},
 		Fixed: kafka.ConfigMap{
 			"message.max.bytes":                 1_000_000_000,
 			"topic.metadata.propagation.max.ms": 1000,

@@ -48,6 +48,9 @@ type Properties struct {
 	// Member keeps the user's group protocol, instance id and poll interval, which
 	// only the client that joins the group may have.
 	Member bool
+	// Secondary marks a client beside another, whose log tells of the same faults.
+	// Its own is read only for debugging, which spares ten polls a second.
+	Secondary bool
 }
 
 func (p Properties) around(user map[string]string) kafka.ConfigMap {
@@ -65,6 +68,12 @@ func (p Properties) around(user map[string]string) kafka.ConfigMap {
 	return m
 }
 
+func (f *Factory) spareLog(m kafka.ConfigMap, p Properties) {
+	if p.Secondary && f.Property("debug") == "" && !f.log.Enabled(context.Background(), slog.LevelDebug) {
+		m["go.logs.channel.enable"], m["log_level"] = false, 0
+	}
+}
+
 // Consumer is a librdkafka consumer that never commits or resets an offset by itself.
 type Consumer struct {
 	*kafka.Consumer
@@ -77,6 +86,7 @@ func (f *Factory) NewConsumer(group string, p Properties) (*Consumer, error) {
 	c := &Consumer{}
 	err := f.credentials.open(func(user map[string]string) (_ login, err error) {
 		m := p.around(user)
+		f.spareLog(m, p)
 		kafkaconf.FitConsumer(m, group)
 		c.Consumer, err = kafka.NewConsumer(&m)
 		return c.Consumer, err
@@ -109,6 +119,7 @@ func (f *Factory) NewProducer(p Properties) (*Producer, error) {
 	producer := &Producer{}
 	err := f.credentials.open(func(user map[string]string) (_ login, err error) {
 		m := p.around(user)
+		f.spareLog(m, p)
 		kafkaconf.FitProducer(m)
 		// The binding's default allocates a million slots for each.
 		m["go.events.channel.size"] = 64

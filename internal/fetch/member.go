@@ -27,6 +27,7 @@ func (o *Outsider) Failed(err kafka.Error)         { o.Note(err) }
 // Member is the client that joins the group and commits. It fetches nothing.
 type Member struct {
 	client *connect.Consumer
+	native nativeClient
 	events GroupEvents
 	// staticClassic is a static member under the classic protocol.
 	staticClassic bool
@@ -50,8 +51,13 @@ func NewMember(f *connect.Factory, group string, events GroupEvents) (*Member, e
 	if err != nil {
 		return nil, err
 	}
+	native, err := nativeOf(client.Consumer)
+	if err != nil {
+		client.Close()
+		return nil, err
+	}
 	m := &Member{
-		client: client, events: events, staticClassic: classic && f.Property("group.instance.id") != "",
+		client: client, native: native, events: events, staticClassic: classic && f.Property("group.instance.id") != "",
 		stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	go m.poll()
@@ -67,6 +73,7 @@ func (m *Member) Subscribe(topics []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.asked = append(m.asked, topics)
+	m.native.interruptPoll()
 }
 
 func (m *Member) poll() {
@@ -178,6 +185,7 @@ func (m *Member) DroppedUnseen(err error) bool {
 // Commit or with a call of an admin client.
 func (m *Member) Close() {
 	close(m.stop)
+	m.native.interruptPoll()
 	<-m.stopped
 	m.client.Close()
 }

@@ -59,6 +59,13 @@ func (c nativeClient) setNumber(name string, value int64) error {
 	return nil
 }
 
+// interruptPoll makes the present or the next Poll return at once.
+func (c nativeClient) interruptPoll() {
+	main := C.rd_kafka_queue_get_consumer(c.handle)
+	C.rd_kafka_queue_yield(main)
+	C.rd_kafka_queue_destroy(main)
+}
+
 // nativeQueue is one partition's own queue.
 type nativeQueue struct{ handle *C.rd_kafka_queue_t }
 

@@ -30,6 +30,7 @@ rd_kafka_queue_t *rd_kafka_queue_get_partition(rd_kafka_t *, const char *topic, 
 rd_kafka_queue_t *rd_kafka_queue_get_consumer(rd_kafka_t *);
 void rd_kafka_queue_forward(rd_kafka_queue_t *source, rd_kafka_queue_t *destination);
 void rd_kafka_queue_io_event_enable(rd_kafka_queue_t *, int fd, const void *payload, size_t size);
+void rd_kafka_queue_yield(rd_kafka_queue_t *);
 void rd_kafka_queue_destroy(rd_kafka_queue_t *);
 rd_kafka_message_t *rd_kafka_consume_queue(rd_kafka_queue_t *, int timeout_ms);
 

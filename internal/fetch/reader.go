@@ -24,7 +24,8 @@ import (
 // topic cannot be deleted and then read from again in less.
 const ErrorBackoff = time.Second
 
-const pollInterval = 100 * time.Millisecond
+// pollInterval can be long, since whoever needs the polling goroutine interrupts it.
+const pollInterval = time.Second
 
 // Reader fetches partitions, each into a queue of its own.
 type Reader struct {
@@ -74,6 +75,7 @@ func readerProperties(budget Budget, partitions int) connect.Properties {
 	// Statistics cost about a kilobyte a partition, so many come less often.
 	statistics := min(max(200, 2*partitions), 2000)
 	return connect.Properties{
+		Secondary: true,
 		Defaults: kafka.ConfigMap{
 			"fetch.wait.max.ms":         100,
 			"max.partition.fetch.bytes": int(budget.Fetch),
@@ -189,6 +191,7 @@ func (r *Reader) learn(p record.Partition) error {
 // Close must follow the Stop of every queue.
 func (r *Reader) Close() {
 	close(r.stop)
+	r.native.interruptPoll()
 	_ = r.wakeOut.Close()
 	r.background.Wait()
 	_ = r.wakeIn.Close()

@@ -90,11 +90,11 @@ func (s *Store) follow(ctx context.Context) error {
 }
 
 func tailProperties() connect.Properties {
-	return connect.Properties{Fixed: kafka.ConfigMap{
+	return connect.Properties{Secondary: true, Fixed: kafka.ConfigMap{
 		"enable.partition.eof":       true,
 		"isolation.level":            "read_uncommitted",
 		"fetch.min.bytes":            1,
-		"fetch.wait.max.ms":          250,
+		"fetch.wait.max.ms":          500,
 		"fetch.queue.backoff.ms":     10,
 		"queued.max.messages.kbytes": 1024,
 		"statistics.interval.ms":     0,
@@ -103,7 +103,7 @@ func tailProperties() connect.Properties {
 
 func (s *Store) read(ctx context.Context, consumer *connect.Consumer, t *tail) error {
 	for ctx.Err() == nil {
-		switch event := consumer.Poll(100 * time.Millisecond).(type) {
+		switch event := consumer.Poll(250 * time.Millisecond).(type) {
 		case *kafka.Message:
 			if event.TopicPartition.Error != nil {
 				return cluster.Classify(event.TopicPartition.Error)
