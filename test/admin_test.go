@@ -116,7 +116,7 @@ func TestAdminLagStaysTrueWhilePausedAndWithTheAppDown(t *testing.T) {
 	feed.Produce(&kgo.Record{Timestamp: time.Now().Add(-time.Hour)})
 	feed.Fill(0, 6)
 	adminWaitLag(sidecar, 7)
-	sidecar.WaitPartition("an hour behind", func(p *pb.PartitionStatus) bool { return p.GetLagSeconds() >= 3600 })
+	sidecar.WaitPartition("an hour behind", func(p *pb.PartitionStatus) bool { return p.GetTimeLagSeconds() >= 3600 })
 	adminWant(t, adminCommand(sidecar, "status").Exec(t), 0, "default: paused", feed.Topic+" 0 paused 0 3 10 7 1h")
 	if app.Count() != 3 {
 		t.Fatalf("%d deliveries while paused", app.Count()-3)
@@ -130,7 +130,7 @@ func TestAdminLagStaysTrueWhilePausedAndWithTheAppDown(t *testing.T) {
 	watch := adminCommand(sidecar, "status", "--json", "--watch").Start(t)
 	shown := &pb.StatusResponse{}
 	bed.Must(t, protojson.Unmarshal([]byte(watch.WaitOutput(`"lag":"12"`, "}]}")), shown))
-	if sub := shown.GetSubscriptions()[0]; sub.GetReason() == "" || sub.GetPartitions()[0].GetLagSeconds() < 3600 {
+	if sub := shown.GetSubscriptions()[0]; sub.GetReason() == "" || sub.GetPartitions()[0].GetTimeLagSeconds() < 3600 {
 		t.Errorf("with the app down the status is %v", sub)
 	}
 

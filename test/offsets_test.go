@@ -65,21 +65,21 @@ func TestOffsetsShow(t *testing.T) {
 	feed := bed.Shared(t).Feed(1)
 	offsetsHourly(feed)
 	offsetsWant(t, offsetsOK(t, feed, "show"), "0 member(s)", feed.Topic+" 0 missing missing 0 10 - - - ")
-	offsetsWant(t, offsetsOK(t, feed, "show", "--json"), `"commit": null`, `"lag": null`, `"lagSeconds": null`)
+	offsetsWant(t, offsetsOK(t, feed, "show", "--json"), `"committed": null`, `"lag": null`, `"timeLagSeconds": null`)
 	offsetsWantUntouched(t, feed)
 
 	pod := recoveryRun(feed, bed.Span(7, 10), "-X", "client.id=pod-a")
 	feed.WaitCommit(0, 7)
 	var shown struct {
-		Protected  bool
-		Partitions []struct {
-			Commit, LogEnd, Lag int64
-			LagSeconds          float64
-			Member              struct{ ClientID string }
+		CheckpointsProtected bool
+		Partitions           []struct {
+			Committed, LogEnd, Lag int64
+			TimeLagSeconds         float64
+			Member                 struct{ ClientID string }
 		}
 	}
 	bed.Must(t, json.Unmarshal([]byte(offsetsOK(t, feed, "show", "--json")), &shown))
-	if p := shown.Partitions[0]; !shown.Protected || p.Commit != 7 || p.LogEnd != 10 || p.Lag != 3 || int(p.LagSeconds/3600) != 3 || p.Member.ClientID != "pod-a" {
+	if p := shown.Partitions[0]; !shown.CheckpointsProtected || p.Committed != 7 || p.LogEnd != 10 || p.Lag != 3 || int(p.TimeLagSeconds/3600) != 3 || p.Member.ClientID != "pod-a" {
 		t.Errorf("got %+v", shown)
 	}
 	pod.leave()
@@ -107,7 +107,7 @@ func TestOffsetsResetTargets(t *testing.T) {
 		offsetsWant(t, offsetsOK(t, feed, "reset", "--to", to), feed.Topic+" 0 5 "+want+" ")
 	}
 	feed.WaitCommit(0, 5)
-	offsetsWant(t, offsetsOK(t, feed, "reset", "--to", "8", "--execute", "--json"), `"executed": true`, `"moved": true`, `"skipped": 3`)
+	offsetsWant(t, offsetsOK(t, feed, "reset", "--to", "8", "--execute", "--json"), `"executed": true`, `"moved": true`, `"offsetsSkipped": 3`)
 	feed.WaitCommit(0, 8)
 
 	recoveryExpire(t, feed)

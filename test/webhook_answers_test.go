@@ -229,7 +229,7 @@ func TestWebhookRetryCutShortCommitsNothing(t *testing.T) {
 	t.Parallel()
 	rig := newWebhookRig(t, 3, bed.Answer(func(r *bed.Request) int { return []int{200, 500, 200}[r.Offset] }))
 	slow := []string{"--backoff-min", "1h", "--backoff-max", "1h", "--drain-timeout", "10m", "-X", "partition.assignment.strategy=range"}
-	backingOff := func(p *pb.PartitionStatus) bool { return p.GetBlocked().GetNextRetry() != nil }
+	backingOff := func(p *pb.PartitionStatus) bool { return p.GetBlocked().GetNextRetryTime() != nil }
 	first := rig.run(slow...)
 	first.WaitPartition("the back-off", backingOff)
 	first.Stop()

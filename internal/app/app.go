@@ -32,7 +32,7 @@ type pipeline struct {
 // started, which may be nil, is called once the listeners are bound.
 func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, started func(server.Addresses)) error {
 	for _, warning := range cfg.Warnings {
-		log.Warn("a setting has no effect", "why", warning)
+		log.Warn("a setting has no effect", "detail", warning)
 	}
 	var running atomic.Pointer[[]pipeline]
 	running.Store(new([]pipeline))

@@ -65,7 +65,7 @@ func (l *Lane) Describe(status *pb.PartitionStatus) (next int64) {
 	head, pending := l.ledger.Head()
 	if pending {
 		if produced, ok := head.Time(); ok {
-			status.LagSeconds = new(max(0, now.Sub(produced).Seconds()))
+			status.TimeLagSeconds = new(max(0, now.Sub(produced).Seconds()))
 		}
 		if sent, ok := l.firstSends.of(head.Offset); ok {
 			status.OldestOpenSeconds = new(now.Sub(sent).Seconds())
@@ -82,7 +82,7 @@ func (l *Lane) Describe(status *pb.PartitionStatus) (next int64) {
 func (l *Lane) blocked(head ack.Head) *pb.BlockedRecord {
 	blocked := &pb.BlockedRecord{Offset: head.Offset, Id: l.ids.Of(head.Record), Attempts: head.Attempts, LastError: head.Failure}
 	if !head.RetryAt.IsZero() {
-		blocked.NextRetry = timestamppb.New(head.RetryAt)
+		blocked.NextRetryTime = timestamppb.New(head.RetryAt)
 	}
 	return blocked
 }

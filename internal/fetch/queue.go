@@ -166,7 +166,7 @@ func (q *Queue) Stop() {
 	r.assigning.Lock()
 	place := q.at(int64(kafka.OffsetInvalid))
 	if err := r.client.IncrementalUnassign(place); err != nil {
-		r.log.Debug("a partition could not be unassigned", "partition", q.partition.String(), "error", err)
+		r.log.Debug("a partition could not be unassigned", "topic", q.partition.Topic, "partition", q.partition.Number, "error", err)
 	}
 	// Resume does nothing but wait in line behind the stop. librdkafka 2.14
 	// crashes when a partition is removed again before its fetcher has stopped.

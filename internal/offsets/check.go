@@ -75,15 +75,15 @@ func retentionRisk(s Standing, settings map[string]string, margin time.Duration)
 	if err != nil || millis < 0 {
 		return ""
 	}
-	if s.LagSeconds == nil {
+	if s.TimeLagSeconds == nil {
 		return "the age of its first waiting record cannot be read, so retention may be about to pass it"
 	}
 	kept, least := millis/1000, margin.Seconds()
 	if margin == 0 {
 		least = kept / 4
 	}
-	if kept-*s.LagSeconds >= least {
+	if kept-*s.TimeLagSeconds >= least {
 		return ""
 	}
-	return fmt.Sprintf("retention is about to pass its position: the record at %d is %s old, and the topic keeps records for %s", *s.Commit, age(*s.LagSeconds), age(kept))
+	return fmt.Sprintf("retention is about to pass its position: the record at %d is %s old, and the topic keeps records for %s", *s.Commit, age(*s.TimeLagSeconds), age(kept))
 }

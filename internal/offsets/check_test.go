@@ -31,7 +31,7 @@ func TestRetentionRisk(t *testing.T) {
 			name, value, _ := strings.Cut(setting, "=")
 			settings[name] = value
 		}
-		s := Standing{Commit: &tc.commit, LogStart: &tc.start, LogEnd: new(int64(100)), LagSeconds: new(tc.days * 24 * 60 * 60)}
+		s := Standing{Commit: &tc.commit, LogStart: &tc.start, LogEnd: new(int64(100)), TimeLagSeconds: new(tc.days * 24 * 60 * 60)}
 		if got := retentionRisk(s, settings, tc.margin); !strings.Contains(got, tc.want) || tc.want == "" && got != "" {
 			t.Errorf("%+v: got %q", tc, got)
 		}

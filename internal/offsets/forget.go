@@ -14,7 +14,7 @@ type Forgotten struct {
 	Group    string `json:"group"`
 	Executed bool   `json:"executed"`
 	// Records counts the checkpoints, origins and orders.
-	Records        int `json:"records"`
+	Records        int `json:"checkpointRecords"`
 	CommitsDeleted int `json:"commitsDeleted"`
 	CommitsKept    int `json:"commitsKept"`
 }

@@ -24,10 +24,10 @@ type Plan struct {
 type Move struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
-	From      *int64 `json:"from"`
-	To        int64  `json:"to"`
-	Skipped   *int64 `json:"skipped"`
-	Replayed  *int64 `json:"replayed"`
+	From      *int64 `json:"oldOffset"`
+	To        int64  `json:"newOffset"`
+	Skipped   *int64 `json:"offsetsSkipped"`
+	Replayed  *int64 `json:"offsetsReplayed"`
 	// Moved says that the group's commit has followed.
 	Moved bool `json:"moved"`
 

@@ -74,7 +74,7 @@ func (r *Report) describe(p *page) {
 		state += ", not protected by checkpoints"
 	}
 	p.line("Group %s: %s", r.Group, state)
-	rows := [][]string{{"TOPIC", "PARTITION", "COMMIT", "CHECKPOINT", "LOG-START", "LOG-END", "LAG", "LAG-TIME", "MEMBER"}}
+	rows := [][]string{{"TOPIC", "PARTITION", "COMMITTED", "CHECKPOINT", "START", "END", "LAG", "TIME LAG", "MEMBER"}}
 	var notes []string
 	for _, s := range r.Partitions {
 		rows = append(rows, s.cells())
@@ -95,7 +95,7 @@ func (r *Report) describe(p *page) {
 }
 
 func (s Standing) cells() []string {
-	absent, lagTime, member := "missing", "-", "-"
+	absent, timeLag, member := "missing", "-", "-"
 	if s.LogEnd == nil {
 		absent = "unknown"
 	}
@@ -103,15 +103,15 @@ func (s Standing) cells() []string {
 	if s.CheckpointFinal {
 		checkpoint += " (final)"
 	}
-	if s.LagSeconds != nil {
-		lagTime = age(*s.LagSeconds)
+	if s.TimeLagSeconds != nil {
+		timeLag = age(*s.TimeLagSeconds)
 	}
 	if s.Member != nil {
 		member = s.Member.ClientID + "@" + strings.TrimPrefix(s.Member.Host, "/")
 	}
 	return []string{
 		s.Topic, fmt.Sprint(s.Partition), number(s.Commit, absent), checkpoint,
-		number(s.LogStart, "-"), number(s.LogEnd, "-"), number(s.Lag, "-"), lagTime, member,
+		number(s.LogStart, "-"), number(s.LogEnd, "-"), number(s.Lag, "-"), timeLag, member,
 	}
 }
 

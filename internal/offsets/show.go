@@ -14,7 +14,7 @@ import (
 type Report struct {
 	Group      string     `json:"group"`
 	Paused     bool       `json:"paused"`
-	Protected  bool       `json:"protected"`
+	Protected  bool       `json:"checkpointsProtected"`
 	Members    []Member   `json:"members"`
 	Partitions []Standing `json:"partitions"`
 	Warnings   []string   `json:"warnings"`
@@ -33,7 +33,7 @@ type Member struct {
 type Standing struct {
 	Topic           string     `json:"topic"`
 	Partition       int32      `json:"partition"`
-	Commit          *int64     `json:"commit"`
+	Commit          *int64     `json:"committed"`
 	Checkpoint      *int64     `json:"checkpoint"`
 	CheckpointFinal bool       `json:"checkpointFinal"`
 	CheckpointTime  *time.Time `json:"checkpointTime"`
@@ -41,7 +41,7 @@ type Standing struct {
 	LogStart        *int64     `json:"logStart"`
 	LogEnd          *int64     `json:"logEnd"`
 	Lag             *int64     `json:"lag"`
-	LagSeconds      *float64   `json:"lagSeconds"`
+	TimeLagSeconds  *float64   `json:"timeLagSeconds"`
 	Member          *Member    `json:"member"`
 	// Problem says why the commit is missing or no good in this log.
 	Problem string `json:"problem,omitempty"`
@@ -139,9 +139,9 @@ func (g *Group) addAges(ctx context.Context, standings []Standing) error {
 	for i, s := range standings {
 		switch millis, read := times[s.partition()]; {
 		case s.Lag != nil && *s.Lag == 0, read && millis == cluster.NoRecord:
-			standings[i].LagSeconds = new(0.0)
+			standings[i].TimeLagSeconds = new(0.0)
 		case read:
-			standings[i].LagSeconds = new(float64(max(time.Now().UnixMilli()-millis, 0)) / 1000)
+			standings[i].TimeLagSeconds = new(float64(max(time.Now().UnixMilli()-millis, 0)) / 1000)
 		}
 	}
 	return err

@@ -23,7 +23,7 @@ type statusMetrics struct {
 
 	partitionState, logStart, logEnd, committed, lag metric.Int64Observable
 	inFlight, waiting, buffered                      metric.Int64Observable
-	lagTime, oldestOpen, checkpointAge               metric.Float64Observable
+	timeLag, oldestOpen, checkpointAge               metric.Float64Observable
 }
 
 func newStatusMetrics(in *instruments) *statusMetrics {
@@ -49,7 +49,7 @@ func newStatusMetrics(in *instruments) *statusMetrics {
 		inFlight:       in.gauge("sidecar.partition.in_flight", "{record}", "Records with the app."),
 		waiting:        in.gauge("sidecar.partition.waiting", "{record}", "Records in memory that are neither done nor with the app."),
 		buffered:       in.gauge("sidecar.partition.buffered", "By", "Memory that the partition's records take."),
-		lagTime:        in.seconds("sidecar.partition.time_lag", "Age, by its timestamp, of the first record that is not done."),
+		timeLag:        in.seconds("sidecar.partition.time_lag", "Age, by its timestamp, of the first record that is not done."),
 		oldestOpen:     in.seconds("sidecar.partition.oldest_open", "Time since the first delivery of the first record that is not done."),
 		checkpointAge:  in.seconds("sidecar.partition.checkpoint_age", "Time since this sidecar wrote the partition's checkpoint."),
 	}
@@ -132,8 +132,8 @@ func (m *statusMetrics) observePartition(o metric.Observer, sub config.Subscript
 			o.ObserveInt64(gauge, *value, own)
 		}
 	}
-	if p.LagSeconds != nil {
-		o.ObserveFloat64(m.lagTime, p.GetLagSeconds(), own)
+	if p.TimeLagSeconds != nil {
+		o.ObserveFloat64(m.timeLag, p.GetTimeLagSeconds(), own)
 	}
 	if p.OldestOpenSeconds != nil {
 		o.ObserveFloat64(m.oldestOpen, p.GetOldestOpenSeconds(), own)

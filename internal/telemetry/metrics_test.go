@@ -69,7 +69,7 @@ func TestMetricsFollowTheStatus(t *testing.T) {
 		Name: "s", State: pb.SubscriptionStatus_STATE_PAUSED, CheckpointsProtected: true,
 		Totals: &pb.Totals{Delivered: 9, Acked: 7, Recoveries: map[string]int64{"operator_skip": 1}, OffsetsLost: map[string]int64{"operator_skip": 40}},
 		Partitions: []*pb.PartitionStatus{
-			{Topic: "t", State: pb.PartitionStatus_STATE_BLOCKED, Lag: new(int64(5)), LagSeconds: new(1.5), BufferedBytes: 3},
+			{Topic: "t", State: pb.PartitionStatus_STATE_BLOCKED, Lag: new(int64(5)), TimeLagSeconds: new(1.5), BufferedBytes: 3},
 			{Topic: "t", Partition: 1},
 		},
 	}}

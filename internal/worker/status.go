@@ -140,7 +140,7 @@ func (w *worker) describe() *pb.PartitionStatus {
 		status.Lag = new(max(0, end-w.committed.Offset))
 	}
 	if w.lane != nil && status.GetInFlight()+status.GetWaiting() == 0 && next == end {
-		status.LagSeconds = new(0.0)
+		status.TimeLagSeconds = new(0.0)
 	}
 	return status
 }

@@ -100,11 +100,11 @@ func writePartitions(w io.Writer, partitions []*pb.PartitionStatus) {
 		line(w, "This sidecar reads no partition now.")
 		return
 	}
-	rows := [][]any{{"TOPIC", "PARTITION", "STATE", "START", "COMMITTED", "END", "LAG", "BEHIND", "IN FLIGHT", "REASON"}}
+	rows := [][]any{{"TOPIC", "PARTITION", "STATE", "START", "COMMITTED", "END", "LAG", "TIME LAG", "IN FLIGHT", "REASON"}}
 	for _, p := range partitions {
-		behind := unknown
-		if p.LagSeconds != nil {
-			behind = rounded(time.Duration(p.GetLagSeconds() * float64(time.Second)))
+		timeLag := unknown
+		if p.TimeLagSeconds != nil {
+			timeLag = rounded(time.Duration(p.GetTimeLagSeconds() * float64(time.Second)))
 		}
 		reason := p.GetReason()
 		if p.GetBlocked() != nil {
@@ -112,7 +112,7 @@ func writePartitions(w io.Writer, partitions []*pb.PartitionStatus) {
 		}
 		rows = append(rows, []any{
 			p.GetTopic(), p.GetPartition(), telemetry.StateName(p.GetState()),
-			known(p.LogStart), known(p.Committed), known(p.LogEnd), known(p.Lag), behind, p.GetInFlight(), reason,
+			known(p.LogStart), known(p.Committed), known(p.LogEnd), known(p.Lag), timeLag, p.GetInFlight(), reason,
 		})
 	}
 	table(w, rows)
@@ -124,7 +124,7 @@ func writeBlocked(w io.Writer, subscription string, p *pb.PartitionStatus, now t
 		return
 	}
 	retry := "being tried now"
-	if at := record.GetNextRetry(); at != nil {
+	if at := record.GetNextRetryTime(); at != nil {
 		retry = "in " + rounded(max(at.AsTime().Sub(now), 0))
 	}
 	skip := "sidecar skip"

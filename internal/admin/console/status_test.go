@@ -24,8 +24,8 @@ func troubledStatus() *pb.StatusResponse {
 		Partitions: []*pb.PartitionStatus{
 			{
 				Topic: "a", State: pb.PartitionStatus_STATE_BLOCKED, Reason: "no\tgood",
-				LogStart: n(0), Committed: n(5), LogEnd: n(9), Lag: n(4), LagSeconds: new(90.2),
-				Blocked: &pb.BlockedRecord{Offset: 5, Id: "x-0-5", Attempts: 3, LastError: "\x1b[2J\u009b", NextRetry: timestamppb.New(now.Add(1500 * time.Millisecond))},
+				LogStart: n(0), Committed: n(5), LogEnd: n(9), Lag: n(4), TimeLagSeconds: new(90.2),
+				Blocked: &pb.BlockedRecord{Offset: 5, Id: "x-0-5", Attempts: 3, LastError: "\x1b[2J\u009b", NextRetryTime: timestamppb.New(now.Add(1500 * time.Millisecond))},
 			},
 			{Topic: "a", Partition: 1, State: pb.PartitionStatus_STATE_STARTING, Reason: "a\tb"},
 		},
@@ -39,9 +39,9 @@ func TestStatus(t *testing.T) {
   since the start: 5 acked, 3 failed, 0 expired, 0 dead-lettered, 40 and an unknown number lost
   PROBLEM: topic b is missing
 
-TOPIC  PARTITION  STATE     START    COMMITTED  END      LAG      BEHIND   IN FLIGHT  REASON
-a      0          blocked   0        5          9        4        1m30s    0          see below
-a      1          starting  unknown  unknown    unknown  unknown  unknown  0          a\tb
+TOPIC  PARTITION  STATE     START    COMMITTED  END      LAG      TIME LAG  IN FLIGHT  REASON
+a      0          blocked   0        5          9        4        1m30s     0          see below
+a      1          starting  unknown  unknown    unknown  unknown  unknown   0          a\tb
 
 a/0 is held up at offset 5 (id x-0-5)
   reason:      no\tgood

@@ -547,7 +547,7 @@ type PartitionStatus struct {
 	// Offsets from the commit to the log's end.
 	Lag *int64 `protobuf:"varint,8,opt,name=lag,proto3,oneof" json:"lag,omitempty"`
 	// The age, by its timestamp, of the first record that is not done.
-	LagSeconds *float64 `protobuf:"fixed64,9,opt,name=lag_seconds,json=lagSeconds,proto3,oneof" json:"lag_seconds,omitempty"`
+	TimeLagSeconds *float64 `protobuf:"fixed64,9,opt,name=time_lag_seconds,json=timeLagSeconds,proto3,oneof" json:"time_lag_seconds,omitempty"`
 	// Records with the app.
 	InFlight int32 `protobuf:"varint,10,opt,name=in_flight,json=inFlight,proto3" json:"in_flight,omitempty"`
 	// Records in memory that are neither done nor with the app.
@@ -650,9 +650,9 @@ func (x *PartitionStatus) GetLag() int64 {
 	return 0
 }
 
-func (x *PartitionStatus) GetLagSeconds() float64 {
-	if x != nil && x.LagSeconds != nil {
-		return *x.LagSeconds
+func (x *PartitionStatus) GetTimeLagSeconds() float64 {
+	if x != nil && x.TimeLagSeconds != nil {
+		return *x.TimeLagSeconds
 	}
 	return 0
 }
@@ -711,7 +711,7 @@ type BlockedRecord struct {
 	// The last failure. It may quote the app, so treat it as untrusted text.
 	LastError string `protobuf:"bytes,4,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	// When it is tried again. Unset while it is being tried.
-	NextRetry     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=next_retry,json=nextRetry,proto3" json:"next_retry,omitempty"`
+	NextRetryTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=next_retry_time,json=nextRetryTime,proto3" json:"next_retry_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -774,9 +774,9 @@ func (x *BlockedRecord) GetLastError() string {
 	return ""
 }
 
-func (x *BlockedRecord) GetNextRetry() *timestamppb.Timestamp {
+func (x *BlockedRecord) GetNextRetryTime() *timestamppb.Timestamp {
 	if x != nil {
-		return x.NextRetry
+		return x.NextRetryTime
 	}
 	return nil
 }
@@ -1445,7 +1445,7 @@ const file_kafkasidecar_v1_admin_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
 	"\x10OffsetsLostEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xd9\x06\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xe7\x06\n" +
 	"\x0fPartitionStatus\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12<\n" +
@@ -1454,9 +1454,8 @@ const file_kafkasidecar_v1_admin_proto_rawDesc = "" +
 	"\tlog_start\x18\x05 \x01(\x03H\x00R\blogStart\x88\x01\x01\x12\x1c\n" +
 	"\alog_end\x18\x06 \x01(\x03H\x01R\x06logEnd\x88\x01\x01\x12!\n" +
 	"\tcommitted\x18\a \x01(\x03H\x02R\tcommitted\x88\x01\x01\x12\x15\n" +
-	"\x03lag\x18\b \x01(\x03H\x03R\x03lag\x88\x01\x01\x12$\n" +
-	"\vlag_seconds\x18\t \x01(\x01H\x04R\n" +
-	"lagSeconds\x88\x01\x01\x12\x1b\n" +
+	"\x03lag\x18\b \x01(\x03H\x03R\x03lag\x88\x01\x01\x12-\n" +
+	"\x10time_lag_seconds\x18\t \x01(\x01H\x04R\x0etimeLagSeconds\x88\x01\x01\x12\x1b\n" +
 	"\tin_flight\x18\n" +
 	" \x01(\x05R\binFlight\x12\x18\n" +
 	"\awaiting\x18\v \x01(\x05R\awaiting\x12%\n" +
@@ -1482,17 +1481,16 @@ const file_kafkasidecar_v1_admin_proto_rawDesc = "" +
 	"\b_log_endB\f\n" +
 	"\n" +
 	"_committedB\x06\n" +
-	"\x04_lagB\x0e\n" +
-	"\f_lag_secondsB\x16\n" +
-	"\x14_oldest_open_seconds\"\xad\x01\n" +
+	"\x04_lagB\x13\n" +
+	"\x11_time_lag_secondsB\x16\n" +
+	"\x14_oldest_open_seconds\"\xb6\x01\n" +
 	"\rBlockedRecord\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1a\n" +
 	"\battempts\x18\x03 \x01(\x05R\battempts\x12\x1d\n" +
 	"\n" +
-	"last_error\x18\x04 \x01(\tR\tlastError\x129\n" +
-	"\n" +
-	"next_retry\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tnextRetry\"2\n" +
+	"last_error\x18\x04 \x01(\tR\tlastError\x12B\n" +
+	"\x0fnext_retry_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\rnextRetryTime\"2\n" +
 	"\fPauseRequest\x12\"\n" +
 	"\fsubscription\x18\x01 \x01(\tR\fsubscription\"\x0f\n" +
 	"\rPauseResponse\"3\n" +
@@ -1588,7 +1586,7 @@ var file_kafkasidecar_v1_admin_proto_depIdxs = []int32{
 	1,  // 7: kafkasidecar.v1.PartitionStatus.state:type_name -> kafkasidecar.v1.PartitionStatus.State
 	23, // 8: kafkasidecar.v1.PartitionStatus.checkpoint_time:type_name -> google.protobuf.Timestamp
 	7,  // 9: kafkasidecar.v1.PartitionStatus.blocked:type_name -> kafkasidecar.v1.BlockedRecord
-	23, // 10: kafkasidecar.v1.BlockedRecord.next_retry:type_name -> google.protobuf.Timestamp
+	23, // 10: kafkasidecar.v1.BlockedRecord.next_retry_time:type_name -> google.protobuf.Timestamp
 	22, // 11: kafkasidecar.v1.SkipResponse.recovery:type_name -> kafkasidecar.v1.Recovery
 	2,  // 12: kafkasidecar.v1.AdminService.Status:input_type -> kafkasidecar.v1.StatusRequest
 	8,  // 13: kafkasidecar.v1.AdminService.Pause:input_type -> kafkasidecar.v1.PauseRequest

@@ -36,7 +36,7 @@ function cell(text) {
 }
 
 function rows(partitions) {
-  const numbers = ["Committed", "Log end", "In flight", "Lag", "Behind by"];
+  const numbers = ["Committed", "Log end", "In flight", "Lag", "Time lag"];
   return el("div", "scroll", el("table", "",
     el("thead", "", el("tr", "", el("th", "", "Partition"), el("th", "", "State"), el("th", "wide", "Log"),
       numbers.map((title) => el("th", "number", title)))),
@@ -44,7 +44,7 @@ function rows(partitions) {
       el("td", "name", nameOf(p)),
       el("td", "", pill(p.state)),
       el("td", "wide", bar(p), p.reason && tone(p.state) !== "bad" ? el("small", "", printable(p.reason)) : ""),
-      [count(p.committed), count(p.logEnd), count(p.inFlight), count(p.lag), duration(p.lagSeconds)].map(cell))))));
+      [count(p.committed), count(p.logEnd), count(p.inFlight), count(p.lag), duration(p.timeLagSeconds)].map(cell))))));
 }
 
 function tile(p) {

@@ -29,7 +29,7 @@ function stuckNotice(sub, p) {
   const record = p.blocked;
   const title = `${nameOf(p)} is ${stateName(p.state)}`;
   if (!record) return el("div", "notice bad", el("strong", "", title), el("p", "", printable(p.reason)));
-  const retry = record.nextRetry ? `next in ${duration(Math.max(secondsUntil(record.nextRetry), 0))}` : "being tried now";
+  const retry = record.nextRetryTime ? `next in ${duration(Math.max(secondsUntil(record.nextRetryTime), 0))}` : "being tried now";
   const which = sub.name === "default" ? "" : ` --subscription ${shellWord(sub.name)}`;
   return el("div", "notice bad",
     el("strong", "", `${title} at offset ${record.offset}`),
@@ -54,7 +54,7 @@ function charts(sub, samples) {
   const partitions = sub.partitions ?? [];
   const throughput = rates(samples);
   const known = partitions.length > 0 && partitions.every((p) => p.lag !== undefined);
-  const ages = partitions.map((p) => p.lagSeconds).filter((age) => age > 0);
+  const ages = partitions.map((p) => p.timeLagSeconds).filter((age) => age > 0);
   return el("div", "figures",
     chart("rate", "Throughput", count(throughput.at(-1)?.value), "records a second", throughput),
     chart("lag", "Lag", known ? count(sum(partitions.map((p) => p.lag))) : UNKNOWN,
