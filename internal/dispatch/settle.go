@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
 // Settler routes verdicts to the subscriptions that their ack ids came from.
@@ -155,9 +155,9 @@ func (f *flight) nacked(v delivery.Verdict) ack.Failure {
 func (f *flight) heardFrom(v delivery.Verdict, wasOpen bool, now time.Time) {
 	if !f.landed {
 		f.progressed(now)
-	} else if s := f.session; s.oldest != nil {
+	} else {
 		// The app is still at work that lapsed, so all that is open waits behind it.
-		for next := s.oldest; next != nil; next = next.newer {
+		for next := f.session.oldest; next != nil; next = next.newer {
 			if next.number > f.number {
 				next.progressed(now)
 				break
@@ -187,10 +187,4 @@ func causeOf(result ack.Result) pb.NotAccepted_Cause {
 }
 
 // shorten makes the app's text fit a status and a dead letter's header.
-func shorten(reason string) string {
-	const most = 1024
-	if len(reason) > most {
-		reason = strings.Clone(reason[:most])
-	}
-	return strings.ToValidUTF8(reason, "")
-}
+func shorten(reason string) string { return record.Cut(reason, 1024) }

@@ -2,6 +2,7 @@ package dispatch_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -256,5 +257,16 @@ func TestAckOfARedrivenRecordWaitsForNoCommit(t *testing.T) {
 		item := batchWithin(r.Open(delivery.Options{}), time.Second).Items[0]
 		causes := r.settle(delivery.Verdict{Verb: delivery.Ack, WaitForCommit: true}, item.AckID)
 		equal(t, "id, refusals and settled", []any{item.ID, len(causes), isClosed(lane.Settled())}, []any{"first-id", 0, true})
+	})
+}
+
+func TestLongReasonIsCutToWholeCharacters(t *testing.T) {
+	sub := settings()
+	sub.DeadLetterTopic = "letters"
+	withRig(t, sub, func(t *testing.T, r rig) {
+		r.lane(0, 1)
+		long := "x" + strings.Repeat("é", 1000)
+		r.settle(delivery.Verdict{Verb: delivery.Reject, Reason: long}, batchesNow(r.Open(delivery.Options{}))[0].AckID)
+		equal(t, "the reason", r.NextLetters(t.Context())[0].Reason, long[:1023])
 	})
 }

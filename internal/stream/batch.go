@@ -84,7 +84,7 @@ func headerOf(h record.Header) wireHeader {
 	out := wireHeader{strings.ToValidUTF8(h.Key, "\uFFFD"), h.Value, []byte(h.Key)}
 	// U+FFFD takes three bytes, so the readable name can outgrow the room kept for it.
 	if excess := delimited(out.size()) - (2*len(h.Key) + len(h.Value) + headerAllowance); excess > 0 {
-		out.key = cut(out.key, max(len(out.key)-excess, 0))
+		out.key = record.Cut(out.key, max(len(out.key)-excess, 0))
 	}
 	return out
 }

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -11,10 +10,7 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
 )
 
-const (
-	maxDuration    = 24 * time.Hour
-	maxReasonBytes = 1024
-)
+const maxDuration = 24 * time.Hour
 
 // Ack finishes records or confirms notices.
 func (s *Service) Ack(ctx context.Context, req *pb.AckRequest) (*pb.AckResponse, error) {
@@ -32,7 +28,7 @@ func (s *Service) Nack(ctx context.Context, req *pb.NackRequest) (*pb.NackRespon
 		return nil, invalid("delay must be from 0 to 24 hours; leave it unset for the usual back-off")
 	}
 	refused, err := s.settle(ctx, req.GetAckIds(), delivery.Verdict{
-		Verb: delivery.Nack, Duration: delay, Reason: cut(req.GetReason(), maxReasonBytes), Unavailable: req.GetUnavailable(),
+		Verb: delivery.Nack, Duration: delay, Reason: req.GetReason(), Unavailable: req.GetUnavailable(),
 	})
 	if err != nil {
 		return nil, err
@@ -42,7 +38,7 @@ func (s *Service) Nack(ctx context.Context, req *pb.NackRequest) (*pb.NackRespon
 
 // Reject dead-letters records.
 func (s *Service) Reject(ctx context.Context, req *pb.RejectRequest) (*pb.RejectResponse, error) {
-	refused, err := s.settle(ctx, req.GetAckIds(), delivery.Verdict{Verb: delivery.Reject, Reason: cut(req.GetReason(), maxReasonBytes)})
+	refused, err := s.settle(ctx, req.GetAckIds(), delivery.Verdict{Verb: delivery.Reject, Reason: req.GetReason()})
 	if err != nil {
 		return nil, err
 	}
@@ -77,12 +73,4 @@ func durationFrom(least time.Duration, given *durationpb.Duration) (*time.Durati
 	}
 	d := given.AsDuration()
 	return &d, given.IsValid() && least <= d && d <= maxDuration
-}
-
-// cut shortens text to whole characters. It copies, so that the long text can be freed.
-func cut(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return strings.Clone(strings.ToValidUTF8(text[:size], ""))
 }
