@@ -29,7 +29,7 @@ type feeder struct {
 	*worker
 	lane *dispatch.Lane
 	// queue is nil while the partition is not being fetched.
-	queue *fetch.Queue
+	queue queue
 	// turnSince is zero without a turn, which a partition needs to leave records in its queue.
 	turnSince time.Time
 	// dryTurns counts the turns in a row, this one included, that have yielded nothing.
