@@ -24,7 +24,7 @@ test-kafka: ## Run the black-box tests on Apache Kafka (needs Java 17, and Maven
 bench-memory: ## Measure peak memory under backlogs on Apache Kafka (Linux, 3 GB of disk)
 	TEST_BROKER=kafka go test -timeout 60m -run '^$$' -bench Memory -benchtime 1x $(TESTFLAGS) ./test
 
-lint: $(TOOLS)/golangci-lint $(TOOLS)/buf ## Run go vet, golangci-lint and buf's checks
+lint: $(TOOLS)/golangci-lint $(TOOLS)/buf breaking ## Run go vet, golangci-lint and buf's checks
 	for module in $(MODULES); do \
 		(cd $$module && go vet ./... && $(TOOLS)/golangci-lint run --allow-parallel-runners ./...) || exit 1; \
 	done
