@@ -12,13 +12,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
-const (
-	defaultSubscription = "default"
-	maxReasonBytes      = 1024
-)
+const maxReasonBytes = 1024
 
 // Subscription is one running subscription. Its errors are gRPC statuses.
 type Subscription interface {
@@ -90,10 +88,7 @@ func (s *Service) Skip(ctx context.Context, req *pb.SkipRequest) (*pb.SkipRespon
 	if err != nil {
 		return nil, err
 	}
-	reason := req.GetReason()
-	if len(reason) > maxReasonBytes {
-		reason = strings.Clone(strings.ToValidUTF8(reason[:maxReasonBytes], ""))
-	}
+	reason := record.Cut(req.GetReason(), maxReasonBytes)
 	recovery, err := sub.Skip(ctx, record.Partition{Topic: req.GetTopic(), Number: req.GetPartition()}, offsets, reason)
 	if err != nil {
 		return nil, err
@@ -166,7 +161,7 @@ func (s *Service) namedOrDefault(name string) (Subscription, error) {
 		return s.subs[0], nil
 	}
 	if name == "" {
-		name = defaultSubscription
+		name = config.DefaultSubscription
 	}
 	names := make([]string, len(s.subs))
 	for i, sub := range s.subs {

@@ -103,22 +103,16 @@ type Entry struct {
 // Scan reads a subscription's whole dead-letter topic as it is now, with clients
 // of its own. It joins no group and stores nothing.
 func Scan(ctx context.Context, sub config.Subscription, log *slog.Logger, each func(Entry) error) error {
-	factory := connect.NewFactory(sub.Kafka, log)
-	errs := &fetch.Outsider{}
-	member, err := fetch.NewMember(factory, sub.Group, errs)
+	visit, err := cluster.Dial(ctx, sub, log)
 	if err != nil {
 		return err
 	}
-	defer member.Close()
-	admin, err := cluster.NewAdmin(member.Client())
+	defer visit.Close()
+	_, extents, err := Survey(ctx, visit.Admin, sub.DeadLetterTopic)
 	if err != nil {
-		return err
+		return errors.New(connect.Explain(err))
 	}
-	_, extents, err := Survey(ctx, admin, sub.DeadLetterTopic)
-	if err != nil {
-		return errors.New(connect.Explain(errs.Behind(err)))
-	}
-	reader, err := fetch.NewReader(factory, sub.Group, fetch.NewBudget(32<<20), len(extents), log)
+	reader, err := fetch.NewReader(visit.Factory, sub.Group, fetch.NewBudget(32<<20), len(extents), log)
 	if err != nil {
 		return err
 	}

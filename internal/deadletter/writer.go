@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -46,7 +45,7 @@ func (w *Writer) Write(ctx context.Context, letters []Letter) []string {
 		if tooLarge(err) {
 			// It may have been the others in its batch, or the reason.
 			letter := letters[i]
-			letter.Reason = strings.ToValidUTF8(letter.Reason[:min(len(letter.Reason), shortestReason)], "")
+			letter.Reason = record.Cut(letter.Reason, shortestReason)
 			err = w.writer.Write(ctx, []*kafka.Message{w.message(letter)})[0]
 		}
 		failures[i] = w.explain(err)

@@ -48,7 +48,7 @@ func (g *Group) Check(ctx context.Context, margin time.Duration) (*Report, error
 			continue
 		case finding == "" && *s.Lag > 0:
 			if settings[s.Topic] == nil {
-				settings[s.Topic], err = retry(ctx, func() (map[string]string, error) { return g.admin.TopicConfig(ctx, s.Topic) })
+				settings[s.Topic], err = retry(ctx, func() (map[string]string, error) { return g.kafka.Admin.TopicConfig(ctx, s.Topic) })
 				if err != nil {
 					return nil, fmt.Errorf("%w; checking retention needs the ACL DescribeConfigs on the topic", err)
 				}

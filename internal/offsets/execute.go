@@ -39,7 +39,7 @@ func (g *Group) Execute(ctx context.Context, plan *Plan, timeout time.Duration) 
 	}()
 	store := g.store
 	if !store.Protected() {
-		store = recovery.OpenStore(g.factory, g.admin, g.sub, slog.New(slog.DiscardHandler))
+		store = recovery.OpenStore(g.kafka.Factory, g.kafka.Admin, g.sub, slog.New(slog.DiscardHandler))
 		defer store.Close()
 	}
 	switch err := order(ctx, store, open, timeout); {
@@ -95,7 +95,7 @@ func (g *Group) executeWithoutOrders(ctx context.Context, plan *Plan, open targe
 // follow takes the partitions that have moved out of open, and moves the others
 // if the group is stopped.
 func (g *Group) follow(ctx context.Context, store *recovery.Store, open targets) error {
-	commits, err := g.admin.Commits(ctx, open.partitions())
+	commits, err := g.kafka.Admin.Commits(ctx, open.partitions())
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (g *Group) commit(ctx context.Context, open targets) error {
 		metadata, _ := target.Encode(recovery.MetadataLimit)
 		commits[p] = cluster.Commit{Offset: target.Offset, Metadata: metadata}
 	}
-	return g.admin.SetCommits(ctx, commits)
+	return g.kafka.Admin.SetCommits(ctx, commits)
 }
 
 func notFollowed(open targets, waited time.Duration, cause error) error {
@@ -156,7 +156,7 @@ func (g *Group) addResumeTimes(ctx context.Context, positions map[record.Partiti
 				offsets[p] = max(position.Offset-back, log.Start)
 			}
 		}
-		times, err := cluster.TimesAt(ctx, g.factory, g.sub.Group, offsets)
+		times, err := cluster.TimesAt(ctx, g.kafka.Factory, g.sub.Group, offsets)
 		if err != nil {
 			return err
 		}

@@ -30,9 +30,9 @@ func (g *Group) Forget(ctx context.Context, commitsToo, execute bool) (*Forgotte
 	if err != nil {
 		return nil, err
 	}
-	commits, err := retry(ctx, func() (map[record.Partition]cluster.Commit, error) { return g.admin.Commits(ctx, v.partitions) })
+	commits, err := retry(ctx, func() (map[record.Partition]cluster.Commit, error) { return g.kafka.Admin.Commits(ctx, v.partitions) })
 	if err != nil {
-		return nil, g.explain(err)
+		return nil, g.kafka.ExplainGroup(err)
 	}
 	if err := g.refuseRunning(ctx, v.partitions); err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (g *Group) Forget(ctx context.Context, commitsToo, execute bool) (*Forgotte
 		f.CommitsDeleted, f.CommitsKept = len(commits), 0
 	}
 	if execute && commitsToo {
-		if err := g.admin.DeleteGroup(ctx, g.sub.Group); err != nil {
+		if err := g.kafka.Admin.DeleteGroup(ctx, g.sub.Group); err != nil {
 			return nil, err
 		}
 	}

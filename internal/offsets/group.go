@@ -10,82 +10,44 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
-	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
 )
 
-// retryFor covers a slow login, an election or a coordinator that is loading.
+// retryFor covers an election or a coordinator that is loading.
 const retryFor = 10 * time.Second
 
 // Group is a connection to one subscription's cluster. It never joins the group.
 type Group struct {
-	sub      config.Subscription
-	factory  *connect.Factory
-	consumer *connect.Consumer
-	admin    *cluster.Admin
+	sub   config.Subscription
+	kafka *cluster.Visit
 	// store creates no topic, so that looking changes nothing.
 	store *recovery.Store
-
-	stopPolling context.CancelFunc
-	polling     sync.WaitGroup
-	// lastError says more than the time-out that a request ends in.
-	lastError atomic.Pointer[kafka.Error]
 }
 
 // Open returns once a broker has answered.
 func Open(ctx context.Context, sub config.Subscription, log *slog.Logger) (*Group, error) {
-	g := &Group{sub: sub, factory: connect.NewFactory(sub.Kafka, log)}
-	var err error
-	if g.consumer, err = g.factory.NewConsumer(sub.Group, connect.Properties{}); err != nil {
+	visit, err := cluster.Dial(ctx, sub, log)
+	if err != nil {
 		return nil, err
 	}
-	if g.admin, err = cluster.NewAdmin(g.consumer); err != nil {
-		g.consumer.Close()
-		return nil, err
-	}
-	var polling context.Context
-	polling, g.stopPolling = context.WithCancel(ctx)
-	g.polling.Go(func() { g.poll(polling) })
 	// What the store would log is among each command's warnings.
-	g.store = recovery.OpenExistingStore(g.factory, g.admin, sub, slog.New(slog.DiscardHandler))
-
-	if _, err = retry(ctx, func() (string, error) { return g.admin.ClusterID(ctx) }); err != nil {
-		g.Close()
-		if last := g.lastError.Load(); last != nil {
-			err = *last
-		}
-		return nil, fmt.Errorf("reach Kafka at %s: %s", g.factory.Property("bootstrap.servers"), connect.Explain(err))
-	}
-	return g, nil
-}
-
-func (g *Group) poll(ctx context.Context) {
-	for ctx.Err() == nil {
-		if err, ok := g.consumer.Poll(50 * time.Millisecond).(kafka.Error); ok && err.Code() != kafka.ErrAllBrokersDown {
-			g.lastError.Store(&err)
-		}
-	}
+	store := recovery.OpenExistingStore(visit.Factory, visit.Admin, sub, slog.New(slog.DiscardHandler))
+	return &Group{sub: sub, kafka: visit, store: store}, nil
 }
 
 // Close ends the connection.
 func (g *Group) Close() {
-	g.stopPolling()
 	g.store.Close()
-	g.polling.Wait()
-	g.consumer.Close()
+	g.kafka.Close()
 }
 
 func (g *Group) readCommitted() bool {
-	return !strings.EqualFold(g.factory.Property("isolation.level"), "read_uncommitted")
+	return !strings.EqualFold(g.kafka.Factory.Property("isolation.level"), "read_uncommitted")
 }
 
 // view is the group as it stands.
@@ -102,7 +64,9 @@ type view struct {
 
 // list is the part of a view that says which partitions there are.
 func (g *Group) list(ctx context.Context) (*view, error) {
-	topics, err := retry(ctx, func() (map[string]cluster.Topic, error) { return g.admin.Selected(ctx, cluster.NewSelection(g.sub)) })
+	topics, err := retry(ctx, func() (map[string]cluster.Topic, error) {
+		return g.kafka.Admin.Selected(ctx, cluster.NewSelection(g.sub))
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -135,11 +99,11 @@ func (g *Group) look(ctx context.Context) (*view, error) {
 		v.evidence[e.Partition] = e
 		return nil
 	})
-	return v, g.explain(err)
+	return v, g.kafka.ExplainGroup(err)
 }
 
 func (g *Group) inspect(ctx context.Context, partitions []record.Partition, visit func(recovery.Evidence) error) (map[record.Partition]error, error) {
-	locator := recovery.NewLocator(g.admin, g.store, g.sub, g.readCommitted(), nil)
+	locator := recovery.NewLocator(g.kafka.Admin, g.store, g.sub, g.readCommitted(), nil)
 	return retry(ctx, func() (map[record.Partition]error, error) { return locator.Inspect(ctx, partitions, visit) })
 }
 
@@ -161,7 +125,7 @@ func firstFailure(partitions []record.Partition, failures map[record.Partition]e
 }
 
 func (g *Group) members(ctx context.Context) ([]cluster.Member, error) {
-	return retry(ctx, func() ([]cluster.Member, error) { return g.admin.Members(ctx, g.sub.Group) })
+	return retry(ctx, func() ([]cluster.Member, error) { return g.kafka.Admin.Members(ctx, g.sub.Group) })
 }
 
 // heldOutsideGroup finds sidecars with --partitions, which are no members, by the
@@ -171,15 +135,6 @@ func (g *Group) heldOutsideGroup(partitions []record.Partition) bool {
 		checkpoint := g.store.Stored(p).Checkpoint
 		return checkpoint != nil && !checkpoint.Final
 	})
-}
-
-// explain adds why the group's coordinator cannot be found, which a request to
-// it only shows as a time-out.
-func (g *Group) explain(err error) error {
-	if last := g.lastError.Load(); err != nil && last != nil && last.Code() == kafka.ErrGroupAuthorizationFailed {
-		return fmt.Errorf("%w: %s", err, connect.Explain(*last))
-	}
-	return err
 }
 
 func retry[T any](ctx context.Context, try func() (T, error)) (T, error) {

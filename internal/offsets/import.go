@@ -55,6 +55,12 @@ func (g *Group) PlanImport(ctx context.Context, file *File, options ImportOption
 	if err != nil {
 		return nil, err
 	}
+	for _, m := range plan.Moves {
+		if saved := rows[m.partition()].position; options.ByTime && m.To == m.log.Start && saved.Offset > 0 {
+			warnings = append(warnings, fmt.Sprintf("%s starts at its earliest record, as it does when none is as new as the saved time; "+
+				"if this log is a copy, check that it has caught up", m.partition()))
+		}
+	}
 	plan.Warnings = append(plan.Warnings, warnings...)
 	return plan, nil
 }

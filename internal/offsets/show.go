@@ -135,7 +135,7 @@ func (g *Group) addAges(ctx context.Context, standings []Standing) error {
 			heads[s.partition()] = max(*s.Commit, *s.LogStart)
 		}
 	}
-	times, err := cluster.TimesAt(ctx, g.factory, g.sub.Group, heads)
+	times, err := cluster.TimesAt(ctx, g.kafka.Factory, g.sub.Group, heads)
 	for i, s := range standings {
 		switch millis, read := times[s.partition()]; {
 		case s.Lag != nil && *s.Lag == 0, read && millis == cluster.NoRecord:

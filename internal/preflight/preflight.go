@@ -5,11 +5,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
 )
 
 // A Report prints a line for each thing that was tried.
@@ -55,11 +54,5 @@ func (r *Report) fail(what, format string, args ...any) {
 }
 
 func (r *Report) line(result, what, format string, args []any) {
-	text := strings.Map(func(c rune) rune {
-		if unicode.IsPrint(c) {
-			return c
-		}
-		return ' '
-	}, fmt.Sprintf(format, args...))
-	fmt.Fprintf(r.out, "%-4s  %-12s  %s\n", result, what, text)
+	fmt.Fprintf(r.out, "%-4s  %-12s  %s\n", result, what, telemetry.Printable(fmt.Sprintf(format, args...)))
 }
