@@ -37,7 +37,7 @@ func TestAdminDeadLettersAreListedAndRedrivenAsThemselves(t *testing.T) {
 	first := app.Deliveries()
 
 	list := func(args ...string) bed.Result {
-		return bed.Exec(t, append([]string{"dlq", "list"}, feed.Args(args...)...)...)
+		return bed.Exec(t, append([]string{"dlq", "list", "--brokers", feed.Broker.Addr(), "--group", feed.Group}, args...)...)
 	}
 	table := list("--dead-letter-topic", dlq)
 	adminWant(t, table, 0, feed.Topic+" 1 1 "+first[1].ID, feed.Topic+" 1 2 "+first[2].ID, "no such order", feed.Group+": 2.", "not listed: 1.")

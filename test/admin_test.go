@@ -145,7 +145,7 @@ func TestAdminPauseAndResumeWithNoSidecarRunning(t *testing.T) {
 	feed.Fill(0, 3)
 	env := []string{"SIDECAR_GRPC_LISTEN=" + bed.FreeAddr(t)}
 	adminWant(t, bed.Command{Args: []string{"pause"}, Env: env}.Exec(t), 1, "no sidecar answers", "--brokers")
-	env = append(env, "SIDECAR_BROKERS="+feed.Broker.Addr(), "SIDECAR_GROUP="+feed.Group, "SIDECAR_TOPIC="+feed.Topic)
+	env = append(env, "SIDECAR_BROKERS="+feed.Broker.Addr(), "SIDECAR_GROUP="+feed.Group)
 	adminWant(t, bed.Command{Args: []string{"pause"}, Env: env}.Exec(t), 0, "Paused", feed.Group)
 
 	sidecar := feed.Run()
@@ -161,6 +161,23 @@ func TestAdminPauseAndResumeWithNoSidecarRunning(t *testing.T) {
 	adminWant(t, adminCommand(sidecar, append([]string{"resume"}, feed.Args()...)...).Exec(t), 0, "Resumed", feed.Group)
 	app.WantOffsets(0, 0, 1, 2)
 	adminWant(t, adminCommand(sidecar, append([]string{"pause"}, feed.Args("--checkpoint-topic", "off")...)...).Exec(t), 2, "checkpoint")
+}
+
+func TestAdminOrdersForAnotherGroupPassTheSidecarBy(t *testing.T) {
+	t.Parallel()
+	feed, other := bed.Shared(t).Feed(1), bed.Name(t, "group")
+	sidecar := feed.Run()
+	app := sidecar.Stream(bed.Script{OnBatch: bed.AckAll})
+	sidecar.WaitPartitions(1)
+	file := bed.File(t, "other.yaml", "brokers: "+feed.Broker.Addr()+"\ngroup: "+other+"\n")
+	adminWant(t, adminCommand(sidecar, "pause", "--config", file).Exec(t), 0, "Paused", other)
+	for _, args := range [][]string{{"pause"}, {"dlq", "redrive"}, {"skip", "--topic", feed.Topic, "--partition", "0", "--offset", "0"}} {
+		command := adminCommand(sidecar, args...)
+		command.Env = append(command.Env, "SIDECAR_GROUP="+other)
+		adminWant(t, command.Exec(t), 1, "no sidecar answers", other, feed.Group)
+	}
+	feed.Fill(0, 1)
+	app.WantOffsets(0, 0)
 }
 
 func TestAdminSkipFreesAPoisonRecord(t *testing.T) {

@@ -87,6 +87,15 @@ func TestOffsetsShow(t *testing.T) {
 	offsetsWant(t, offsetsOK(t, feed, "show"), " 0 missing 7 (final) 0 10 - - - ", "will resume from its checkpoint at 7")
 }
 
+func TestOffsetsNameSettingsWithoutEffect(t *testing.T) {
+	t.Parallel()
+	java := bed.File(t, "client.properties", "auto.offset.reset=latest\n")
+	result := offsetsRun(t, bed.Shared(t).Feed(1), "show", "--json", "--kafka-config", java)
+	if result.Code != 0 || !json.Valid([]byte(result.Stdout)) || !strings.Contains(result.Stderr, "auto.offset.reset: has no effect") {
+		t.Errorf("got %+v", result)
+	}
+}
+
 func TestOffsetsResetTargets(t *testing.T) {
 	t.Parallel()
 	feed := bed.Shared(t).Feed(1)
@@ -168,6 +177,8 @@ func TestOffsetsImportRefusesABadFileBeforeWriting(t *testing.T) {
 		offsetsFails(t, importing(content), 2, "offsets.csv: "+want)
 	}
 	offsetsFails(t, importing("TOPIC,0,5\nTOPIC,1,5\n", "--by", "time"), 2, "saves no times")
+	ahead := bed.File(t, "ahead.json", `{"version": 1, "partitions": [{"topic": "`+feed.Topic+`", "partition": 0, "offset": 5, "resumeTime": "2200-01-01T00:00:00Z"}]}`)
+	offsetsWant(t, offsetsOK(t, feed, "import", ahead, "--by", "time"), "/0 starts at its earliest record")
 	offsetsWantUntouched(t, feed)
 
 	offsetsFails(t, importing("TOPIC,0,5\n", "--partial"), 0, "/1 has no offset in the file")

@@ -36,7 +36,7 @@ writes nothing. It exits 2 for bad settings and 1 when something fails.`,
 	loader := config.AddFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *timeout <= 0 {
-			return exit.Usage(errors.New("--timeout must be above 0"))
+			return exit.Usage(errors.New("--timeout must be more than 0"))
 		}
 		cfg, err := loader.Load()
 		if err != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/admin/console"
 	"github.com/kafkasidecar/kafka-sidecar/internal/deadletter"
 	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
-	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
 )
 
 // redriveSilence is how long a redrive may show no progress before that is said.
@@ -42,7 +41,7 @@ environment and file as "sidecar run".`,
 	loader := addSettingsFlags(cmd, "dead-letter-topic")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := loader.Load()
+		cfg, err := loader.LoadGroup()
 		if err != nil {
 			return err
 		}
@@ -54,7 +53,7 @@ environment and file as "sidecar run".`,
 			return exit.Usage(errors.New("no dead-letter topic is set; set --dead-letter-topic"))
 		}
 		letters.Out, letters.Group = cmd.OutOrStdout(), sub.Group
-		err = deadletter.Scan(cmd.Context(), sub, telemetry.NewLogger(cmd.ErrOrStderr(), cfg.LogFormat, cfg.LogLevel), letters.Add)
+		err = deadletter.Scan(cmd.Context(), sub, startLog(cmd, cfg), letters.Add)
 		if err = errors.Join(err, letters.Flush()); err == nil {
 			cmd.PrintErrln(letters.Summary())
 		}
@@ -77,6 +76,9 @@ Interrupt it at any time: the next redrive goes on from there.`,
 	sidecar := addRemoteFlags(cmd, `"default", or the only one`)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		err := sidecar.call(cmd.Context(), func(admin pb.AdminServiceClient) error {
+			if _, err := sidecar.groups(cmd.Context(), admin); err != nil {
+				return err
+			}
 			return followRedrive(cmd, admin, &pb.RedriveRequest{Subscription: sidecar.subscription, FromStart: *fromStart})
 		})
 		if err != nil && cmd.Context().Err() != nil {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/offsets"
-	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
 )
 
 func init() { register(newOffsetsCommand) }
@@ -40,9 +39,9 @@ type offsetsSession struct {
 // addFlags comes after the command's own, which help then lists first.
 func (s *offsetsSession) addFlags(cmd *cobra.Command) *cobra.Command {
 	s.cmd = cmd
-	cmd.Flags().BoolVar(&s.json, "json", false, "Print JSON")
-	cmd.Flags().StringVar(&s.subscription, "subscription", "", "The subscription's `NAME`, when the file lists several")
-	s.load = sync.OnceValues(addSettingsFlags(cmd, "partitions", "checkpoint-topic").Load)
+	cmd.Flags().BoolVar(&s.json, "json", false, "Print JSON.")
+	cmd.Flags().StringVar(&s.subscription, "subscription", "", "The subscription's `NAME`, when the file lists several.")
+	s.load = sync.OnceValues(addSettingsFlags(cmd, "topic", "partitions", "checkpoint-topic").Load)
 	return cmd
 }
 
@@ -61,7 +60,7 @@ func (s *offsetsSession) run(do func(context.Context, *offsets.Group) (offsets.R
 	if err != nil {
 		return err
 	}
-	group, err := offsets.Open(s.cmd.Context(), sub, telemetry.NewLogger(s.cmd.ErrOrStderr(), cfg.LogFormat, cfg.LogLevel))
+	group, err := offsets.Open(s.cmd.Context(), sub, startLog(s.cmd, cfg))
 	if err != nil {
 		return err
 	}
@@ -120,7 +119,7 @@ Run it on a schedule: a group that is scaled to zero has no sidecar to warn you.
 			})
 		},
 	}
-	cmd.Flags().StringVar(&margin, "margin", "", "Fail when a waiting record has less than this `DURATION` left, such as 2d (default a quarter of the topic's retention.ms)")
+	cmd.Flags().StringVar(&margin, "margin", "", "Fail when a waiting record has less than this `DURATION` left, such as 2d. Default: a quarter of the topic's retention.ms.")
 	return s.addFlags(cmd)
 }
 
@@ -168,7 +167,7 @@ group, use "sidecar offsets reset" instead. Nothing changes without --execute.`,
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&commits, "commits", false, "Also delete the group itself, with its commits in every topic")
-	cmd.Flags().BoolVar(&execute, "execute", false, "Delete, rather than say what would be deleted")
+	cmd.Flags().BoolVar(&commits, "commits", false, "Also delete the group itself, with its commits in every topic.")
+	cmd.Flags().BoolVar(&execute, "execute", false, "Delete, rather than say what would be deleted.")
 	return s.addFlags(cmd)
 }

@@ -21,8 +21,8 @@ type offsetsMove struct {
 }
 
 func (m *offsetsMove) addFlags(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().BoolVar(&m.execute, "execute", false, "Move the group, rather than say what would be skipped or replayed")
-	cmd.Flags().DurationVar(&m.timeout, "timeout", time.Minute, "The `DURATION` to wait for a running group to follow")
+	cmd.Flags().BoolVar(&m.execute, "execute", false, "Move the group, rather than say what would be skipped or replayed.")
+	cmd.Flags().DurationVar(&m.timeout, "timeout", time.Minute, "The `DURATION` to wait for a running group to follow.")
 	return m.offsetsSession.addFlags(cmd)
 }
 
@@ -66,8 +66,8 @@ did not follow. A shift counts from the commit and stops at the ends of the log.
 			})
 		},
 	}
-	cmd.Flags().StringVar(&to, "to", "", "The `TARGET`: earliest, latest, an offset, a shift (-100, +5), an RFC 3339 time or an age (24h) (required)")
-	cmd.Flags().StringArrayVar(&only, "only", nil, "Move only this `TOPIC[/PARTITION]`; repeats")
+	cmd.Flags().StringVar(&to, "to", "", "The `TARGET`: earliest, latest, an offset, a shift (-100, +5), an RFC 3339 time or an age (24h). Required.")
+	cmd.Flags().StringArrayVar(&only, "only", nil, "Move only this `TOPIC[/PARTITION]`; repeats.")
 	return m.addFlags(cmd)
 }
 
@@ -105,8 +105,8 @@ and nothing changes without --execute.`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&by, "by", "offset", "Go by `offset|time`; time is for another cluster, and starts a minute early")
-	cmd.Flags().BoolVar(&options.Partial, "partial", false, "Accept output of Kafka's tool that lacks some partitions, and leave those as they are")
+	cmd.Flags().StringVar(&by, "by", "offset", "Go by `offset|time`; time is for another cluster, and starts a minute early.")
+	cmd.Flags().BoolVar(&options.Partial, "partial", false, "Accept output of Kafka's tool that lacks some partitions, and leave those as they are.")
 	return m.addFlags(cmd)
 }
 

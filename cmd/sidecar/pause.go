@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/internal/admin/direct"
@@ -31,8 +33,8 @@ func newPauseCommand(name, short string, paused bool) *cobra.Command {
 		Long: short + `, pods that start later included.
 
 The order goes through the running sidecar. It goes straight to Kafka, with the
-settings of "sidecar run", when no sidecar answers or when --brokers, --group or
---checkpoint-topic is on the command line.`,
+settings of "sidecar run", when no sidecar of the group answers, or when the
+command line has --brokers, --group, --checkpoint-topic or a --config with a group.`,
 		RunE: p.run,
 	}
 	p.addSubscriptionFlag(cmd, "all")
@@ -43,25 +45,31 @@ settings of "sidecar run", when no sidecar answers or when --brokers, --group or
 func (p *pauseCommand) run(cmd *cobra.Command, _ []string) error {
 	ctx, cancel := context.WithTimeout(cmd.Context(), orderTimeout)
 	defer cancel()
-	// The sidecar that happens to answer may belong to another group than the one named.
 	var absent error
-	if flags := cmd.Flags(); !flags.Changed("brokers") && !flags.Changed("group") && !flags.Changed("checkpoint-topic") {
+	if !p.namesGroup(cmd.Flags()) {
 		absent = p.call(ctx, func(admin pb.AdminServiceClient) error { return p.throughSidecar(ctx, cmd, admin) })
 		if !errors.Is(absent, errNoSidecar) {
 			return absent
 		}
 	}
-	cfg, err := p.loader.Load()
+	cfg, err := p.loader.LoadGroup()
 	if err != nil && absent != nil {
-		return fmt.Errorf("%w. To go straight to Kafka, give --brokers, --group and --topic", absent)
+		return fmt.Errorf("%w. To go straight to Kafka, give --brokers and --group", absent)
 	} else if err != nil {
 		return err
 	}
 	return p.throughKafka(ctx, cmd, cfg)
 }
 
+// namesGroup looks at the command line alone. The sidecar that happens to answer
+// may then have a group of the same name on another cluster.
+func (p *pauseCommand) namesGroup(flags *pflag.FlagSet) bool {
+	return slices.ContainsFunc([]string{"brokers", "group", "checkpoint-topic"}, flags.Changed) ||
+		flags.Changed("config") && len(p.loader.Groups(p.subscription)) > 0
+}
+
 func (p *pauseCommand) throughSidecar(ctx context.Context, cmd *cobra.Command, admin pb.AdminServiceClient) error {
-	status, err := admin.Status(ctx, &pb.StatusRequest{Subscription: p.subscription})
+	groups, err := p.groups(ctx, admin)
 	if err != nil {
 		return err
 	}
@@ -73,8 +81,8 @@ func (p *pauseCommand) throughSidecar(ctx context.Context, cmd *cobra.Command, a
 	if err != nil {
 		return err
 	}
-	for _, sub := range status.GetSubscriptions() {
-		p.confirm(cmd, sub.GetGroup())
+	for _, group := range groups {
+		p.confirm(cmd, group)
 	}
 	return nil
 }
@@ -88,7 +96,7 @@ func (p *pauseCommand) throughKafka(ctx context.Context, cmd *cobra.Command, cfg
 		}
 		subs = []config.Subscription{sub}
 	}
-	log := telemetry.NewLogger(cmd.ErrOrStderr(), cfg.LogFormat, cfg.LogLevel)
+	log := startLog(cmd, cfg)
 	var failures []error
 	for _, sub := range subs {
 		if err := direct.SetPaused(ctx, sub, p.paused, log); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -66,6 +67,24 @@ func (r *remote) call(ctx context.Context, use func(pb.AdminServiceClient) error
 			errNoSidecar, cfg.GRPCListen, telemetry.Printable(status.Convert(err).Message()))
 	}
 	return explainStatus(use(pb.NewAdminServiceClient(conn)))
+}
+
+// groups returns those of the sidecar that answers. It fails with errNoSidecar when
+// the settings name others, since any sidecar may be on the default port.
+func (r *remote) groups(ctx context.Context, admin pb.AdminServiceClient) ([]string, error) {
+	reply, err := admin.Status(ctx, &pb.StatusRequest{Subscription: r.subscription})
+	if err != nil {
+		return nil, err
+	}
+	var groups []string
+	for _, sub := range reply.GetSubscriptions() {
+		groups = append(groups, sub.GetGroup())
+	}
+	slices.Sort(groups)
+	if named := r.loader.Groups(r.subscription); len(named) > 0 && !slices.Equal(named, groups) {
+		return nil, fmt.Errorf("%w for the group(s) %q that the settings name, only one for %q; set --grpc-listen to the right one", errNoSidecar, named, groups)
+	}
+	return groups, nil
 }
 
 func explainStatus(err error) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
+	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
 )
 
 // addSettingsFlags takes every flag of "sidecar run", so that its command line
@@ -17,13 +19,22 @@ import (
 func addSettingsFlags(cmd *cobra.Command, shown ...string) *config.Loader {
 	settings := pflag.NewFlagSet("settings", pflag.ContinueOnError)
 	loader := config.AddFlags(settings)
-	shown = append(shown, "config", "brokers", "group", "topic")
+	shown = append(shown, "config", "brokers", "group")
 	settings.VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = !slices.Contains(shown, flag.Name) && !strings.HasPrefix(flag.Name, "kafka-")
 	})
 	cmd.Flags().SortFlags = false
 	cmd.Flags().AddFlagSet(settings)
 	return loader
+}
+
+// startLog begins with the settings that have no effect, as "sidecar run" does.
+func startLog(cmd *cobra.Command, cfg *config.Config) *slog.Logger {
+	log := telemetry.NewLogger(cmd.ErrOrStderr(), cfg.LogFormat, cfg.LogLevel)
+	for _, warning := range cfg.Warnings {
+		log.Warn("a setting has no effect", "detail", warning)
+	}
+	return log
 }
 
 // oneSubscription needs no name when there is only one.

@@ -40,6 +40,9 @@ recovery operator_skip.`,
 		ctx, cancel := context.WithTimeout(cmd.Context(), orderTimeout)
 		defer cancel()
 		return sidecar.call(ctx, func(admin pb.AdminServiceClient) error {
+			if _, err := sidecar.groups(ctx, admin); err != nil {
+				return err
+			}
 			reply, err := admin.Skip(ctx, request)
 			if err == nil {
 				fmt.Fprint(cmd.OutOrStdout(), console.Recoveries(reply.GetRecovery()))

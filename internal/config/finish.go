@@ -19,7 +19,6 @@ const (
 // finishSubscription fills in the defaults that depend on other settings, and
 // checks the settings against each other.
 func (d *draft) finishSubscription() {
-	d.checkRequired()
 	if strings.Trim(d.Group, `"'`) != d.Group {
 		d.warnings = append(d.warnings, d.where("group")+": the quotes count as part of the group's name; remove them if they are not meant to")
 	}
@@ -35,10 +34,10 @@ func (d *draft) finishSubscription() {
 	d.Webhook = &d.hook
 }
 
-func (d *draft) checkRequired() {
+func (d *draft) checkRequired(needed []string) {
 	missing := map[string]bool{"brokers": len(d.client.Brokers) == 0, "group": d.Group == "", "topic": len(d.Topics) == 0}
 	for _, s := range sourceSettings() {
-		if missing[s.name] {
+		if missing[s.name] && slices.Contains(needed, s.name) {
 			d.refuseAt("subscription "+d.Name, "--%s is required; give the flag, %s or the file's key %q", s.name, s.variable(), s.name)
 		}
 	}

@@ -58,7 +58,13 @@ func parse(args, environ []string) (*Config, error) {
 }
 
 // Load reads and checks the settings. Its error carries exit code 2.
-func (l *Loader) Load() (*Config, error) {
+func (l *Loader) Load() (*Config, error) { return l.load("brokers", "group", "topic") }
+
+// LoadGroup is Load for a command that reads none of the group's topics, and so
+// needs no --topic.
+func (l *Loader) LoadGroup() (*Config, error) { return l.load("brokers", "group") }
+
+func (l *Loader) load(needed ...string) (*Config, error) {
 	env := newEnvironment(l.environ())
 	process, file := l.readSources(env, false)
 	if len(process.problems) > 0 {
@@ -73,6 +79,7 @@ func (l *Loader) Load() (*Config, error) {
 		return nil, err
 	}
 	for _, d := range subs {
+		d.checkRequired(needed)
 		d.finishSubscription()
 		process.process.Subscriptions = append(process.process.Subscriptions, d.Subscription)
 	}
@@ -96,6 +103,21 @@ func (l *Loader) LoadProcess() (*Config, error) {
 		return nil, err
 	}
 	return &process.process, nil
+}
+
+// Groups lists, in order, the groups that the settings name for one subscription
+// or for all, however incomplete the settings are otherwise.
+func (l *Loader) Groups(subscription string) []string {
+	env := newEnvironment(l.environ())
+	_, file := l.readSources(env, false)
+	var groups []string
+	for _, d := range draftSubscriptions(l.flags, env, file) {
+		if d.Group != "" && (subscription == "" || subscription == d.Name) {
+			groups = append(groups, d.Group)
+		}
+	}
+	slices.Sort(groups)
+	return groups
 }
 
 // readSources returns the process's draft, with its layers in place.
