@@ -207,6 +207,7 @@ func TestBadFlags(t *testing.T) {
 		"--webhook-format batch":                "set --webhook too",
 		"--content-type json":                   "media type",
 		"--webhook-header-file Authorization=.": "is a directory",
+		"--webhook-header-file host=x":          "sets the header Host itself",
 		"--webhook-header-file ce-id=x":         "sets the header Ce-Id itself",
 		"-X hunter2":                            "write it as KEY=VALUE",
 		"--config absent.yaml":                  `cannot read "absent.yaml"`,

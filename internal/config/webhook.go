@@ -87,10 +87,12 @@ func addHeaderFile(d *draft, v value) error {
 	return nil
 }
 
+// isSidecarHeader takes a name in its canonical form.
 func isSidecarHeader(name string) bool {
 	family, _, _ := strings.Cut(name, "-")
 	return slices.Contains([]string{"Ce", "Kafka", "Sidecar"}, family) || slices.Contains([]string{
-		"Content-Type", "Content-Length", "Transfer-Encoding", "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature",
+		"Host", "Connection", "Content-Type", "Content-Length", "Content-Encoding", "Transfer-Encoding", "Expect", "Upgrade",
+		"Traceparent", "Tracestate", "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature",
 	}, name)
 }
 

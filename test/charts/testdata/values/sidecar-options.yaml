@@ -23,6 +23,6 @@ sidecar:
     authenticationRef: {name: kafka}
   offsetsCheck:
     enabled: true
-    margin: 48h
+    margin: 2d
     podLabels: {kafka-client: "true"}
     podAnnotations: {sidecar.istio.io/inject: "false"}
