@@ -56,7 +56,12 @@ func splitAddress(address string) (host string, port uint64, ok bool) {
 	if err != nil {
 		return "", 0, false
 	}
-	if _, err := netip.ParseAddr(host); err != nil && host != "" && !hostName.MatchString(host) {
+	// An IPv6 address's zone may be any text to Go, commas included.
+	name := host
+	if ip, err := netip.ParseAddr(host); err == nil {
+		name = ip.Zone()
+	}
+	if name != "" && !hostName.MatchString(name) {
 		return "", 0, false
 	}
 	port, err = strconv.ParseUint(portText, 10, 16)

@@ -44,7 +44,7 @@ func sumDuration(text string, sum time.Duration, amounts []string, units ...time
 		if float64(sum)+part > float64(longest) {
 			return 0, fmt.Errorf("%q is longer than 100 years", text)
 		}
-		sum += time.Duration(part)
+		sum += time.Duration(math.Round(part))
 	}
 	return sum, nil
 }

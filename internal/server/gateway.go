@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
@@ -67,7 +70,7 @@ func (g *gateway) close() {
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := checkQuery(r); err != nil {
+	if err := cmp.Or(checkText(r.URL), checkQuery(r)); err != nil {
 		refuse(w, http.StatusBadRequest, err)
 		return
 	}
@@ -84,6 +87,14 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Every body is JSON whatever its type says, since curl -d calls it a form.
 	r.Header.Del("Content-Type")
 	g.mux.ServeHTTP(w, r)
+}
+
+// checkText refuses what no protobuf string can hold, which gRPC would call an internal error.
+func checkText(u *url.URL) error {
+	if query, _ := url.QueryUnescape(u.RawQuery); !utf8.ValidString(u.Path) || !utf8.ValidString(query) {
+		return status.Error(codes.InvalidArgument, "the URL holds bytes that are not UTF-8")
+	}
+	return nil
 }
 
 // checkQuery refuses the parameters that grpc-gateway would ignore. Otherwise

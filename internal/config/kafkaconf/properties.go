@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/magiconair/properties"
 
@@ -91,9 +92,23 @@ func splitEntries(path, text string) ([]Entry, error) {
 
 func continues(line string) bool { return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 }
 
+var backslashOrSurrogates = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
+
+// joinSurrogates reads Java's two escapes for one character past U+FFFF, which the
+// library would take for two invalid ones.
+func joinSurrogates(value string) string {
+	return backslashOrSurrogates.ReplaceAllStringFunc(value, func(found string) string {
+		var high, low rune
+		if _, err := fmt.Sscanf(found, `\u%4x\u%4x`, &high, &low); err != nil {
+			return found
+		}
+		return string(utf16.DecodeRune(high, low))
+	})
+}
+
 func unescape(value string) (string, error) {
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	parsed, err := loader.LoadBytes([]byte("value=" + value))
+	parsed, err := loader.LoadBytes([]byte("value=" + joinSurrogates(value)))
 	if err != nil {
 		return "", err
 	}

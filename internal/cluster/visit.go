@@ -1,0 +1,111 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/kafkaconf"
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+)
+
+// dialTimeout covers a slow login.
+const dialTimeout = 15 * time.Second
+
+// A Visit is a command's connection to a subscription's cluster. It never joins
+// the group.
+type Visit struct {
+	Factory *connect.Factory
+	Admin   *Admin
+
+	stopPolling context.CancelFunc
+	polling     sync.WaitGroup
+	// lastError says more than the time-out that a request ends in.
+	lastError atomic.Pointer[kafka.Error]
+}
+
+// Dial returns once a broker has answered.
+func Dial(ctx context.Context, sub config.Subscription, log *slog.Logger) (*Visit, error) {
+	v, err := NewVisit(sub, log)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := v.Reach(ctx, dialTimeout); err != nil {
+		v.Close()
+		return nil, fmt.Errorf("reach Kafka at %s: %s", v.Factory.Property(kafkaconf.Brokers), connect.Explain(err))
+	}
+	return v, nil
+}
+
+// NewVisit does not wait for a broker.
+func NewVisit(sub config.Subscription, log *slog.Logger) (*Visit, error) {
+	v := &Visit{Factory: connect.NewFactory(sub.Kafka, log)}
+	consumer, err := v.Factory.NewConsumer(sub.Group, connect.Properties{})
+	if err != nil {
+		return nil, err
+	}
+	if v.Admin, err = NewAdmin(consumer); err != nil {
+		consumer.Close()
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	v.stopPolling = stop
+	v.polling.Go(func() {
+		for ctx.Err() == nil {
+			if err, ok := consumer.Poll(50 * time.Millisecond).(kafka.Error); ok && err.Code() != kafka.ErrAllBrokersDown {
+				v.lastError.Store(&err)
+			}
+		}
+	})
+	return v, nil
+}
+
+// Reach counts the cluster's brokers. It waits out one that is down, since
+// another may answer, but not a refused login.
+func (v *Visit) Reach(ctx context.Context, timeout time.Duration) (brokers int, err error) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(100 * time.Millisecond) {
+		found, err := v.Client().DescribeCluster(ctx, kafka.SetAdminRequestTimeout(min(timeout, 2*time.Second)))
+		if err == nil || ctx.Err() != nil {
+			return len(found.Nodes), err
+		}
+		if cause := v.Factory.LastFailure(); cause != nil {
+			err = cause
+		} else if last := v.lastError.Load(); last != nil {
+			err = *last
+		}
+		if IsRefusedLogin(err) || time.Now().After(deadline) {
+			return 0, err
+		}
+	}
+}
+
+// IsRefusedLogin also knows a broker that refuses by hanging up.
+func IsRefusedLogin(err error) bool {
+	return code(err) == kafka.ErrAuthentication || strings.Contains(err.Error(), "SASL authentication error")
+}
+
+// Client is for the questions that Admin does not ask.
+func (v *Visit) Client() *kafka.AdminClient { return v.Admin.client }
+
+// ExplainGroup adds why the group's coordinator cannot be found, which a request
+// to it only shows as a time-out.
+func (v *Visit) ExplainGroup(err error) error {
+	if last := v.lastError.Load(); err != nil && last != nil && last.Code() == kafka.ErrGroupAuthorizationFailed {
+		return fmt.Errorf("%w: %s", err, connect.Explain(*last))
+	}
+	return err
+}
+
+// Close must not overlap with any other call.
+func (v *Visit) Close() {
+	v.stopPolling()
+	v.polling.Wait()
+	v.Admin.consumer.Close()
+}
