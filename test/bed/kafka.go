@@ -231,5 +231,14 @@ func (b *Broker) DataDir(id int) string { b.t.Helper(); return b.node(id).dataDi
 // StopBroker stops one broker in good order. Kafka only.
 func (b *Broker) StopBroker(id int) { b.t.Helper(); Must(b.t, b.node(id).stop()) }
 
-// StartBroker undoes StopBroker.
+// KillBroker is kill -9 of one broker. It can join again only once its
+// broker.session.timeout.ms has passed. Kafka only.
+func (b *Broker) KillBroker(id int) {
+	b.t.Helper()
+	node := b.node(id)
+	node.jvm.kill()
+	node.jvm = nil
+}
+
+// StartBroker undoes StopBroker or KillBroker.
 func (b *Broker) StartBroker(id int) { b.t.Helper(); Must(b.t, b.kafka().startNodes(b.node(id))) }

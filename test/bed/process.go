@@ -21,8 +21,8 @@ type Command struct {
 	Dir string
 }
 
-// Process is the binary, running or ended. A data race or a panic in it fails
-// the test, and a failed test prints its output.
+// Process is the binary, running or ended. What Crash finds in its output
+// fails the test, and a failed test prints that output.
 type Process struct {
 	t     testing.TB
 	child *child
@@ -78,10 +78,8 @@ func baseEnv() []string {
 func (p *Process) finish() {
 	p.child.kill()
 	output := p.Output()
-	for _, sign := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: ", "\nSIGSEGV", "\nSIGABRT", ": Assertion `"} {
-		if at := strings.Index("\n"+output, sign); at >= 0 {
-			p.t.Errorf("the sidecar crashed or raced:\n%.8000s", ("\n" + output)[at:])
-		}
+	if report := Crash(output); report != "" {
+		p.t.Errorf("the sidecar crashed or raced:\n%s", report)
 	}
 	if p.t.Failed() {
 		p.t.Logf("output of sidecar %s (%v):\n%s", strings.Join(p.child.cmd.Args[1:], " "), p.child.cmd.ProcessState, abridge(output))
