@@ -7,10 +7,13 @@ SOAK ?= 20m
 CHAOS_TEST := TEST_BROKER=kafka go test -count=1 -timeout 0 -v ./test/chaos
 ASAN_BINARY := $(CURDIR)/bin/sidecar-asan
 
-.PHONY: chaos soak chaos-asan test-asan build-asan
+.PHONY: chaos chaos-mutants soak chaos-asan test-asan build-asan
 
 chaos: ## Run SEEDS seeds of faults from SEED on, and check the promises (Linux, Apache Kafka)
 	$(CHAOS_TEST) -run '^TestChaos$$' -seed $(SEED) -seeds $(SEEDS) $(TESTFLAGS)
+
+chaos-mutants: ## Break the sidecar in three ways (or the one named by MUTANT), and see make chaos catch each
+	$(CHAOS_TEST) -run '^TestMutants$$/$(MUTANT)' -mutants -seed $(SEED) $(TESTFLAGS)
 
 soak: ## Rebalance for the time SOAK, and fail if memory, goroutines, threads or descriptors grow
 	$(CHAOS_TEST) -run '^TestSoak$$' -seed $(SEED) -soak $(SOAK) $(TESTFLAGS)

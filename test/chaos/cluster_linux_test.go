@@ -23,20 +23,23 @@ const (
 
 // cluster is the brokers, which the seeds of a run share. Each pod has a listener
 // of its own, advertised at the same port of proxyHost, where its proxies are.
-type cluster struct{ *bed.Broker }
+type cluster struct {
+	*bed.Broker
+	// sessionTimeout is that of every group.
+	sessionTimeout time.Duration
+}
 
 func listenerOf(pod int) string { return fmt.Sprint("POD", pod) }
 
-func startCluster(t *testing.T) *cluster {
+func startCluster(t *testing.T, sessionTimeout time.Duration) *cluster {
 	bed.NeedKafka(t)
-	bed.Binary(t)
 	// Kafka fills an advertised port of 0 in with the one that it bound.
 	listeners, advertised := map[string]string{}, []string{"ADMIN://" + brokerHost + ":0"}
 	for pod := range podCount {
 		listeners[listenerOf(pod)] = "PLAINTEXT"
 		advertised = append(advertised, listenerOf(pod)+"://"+proxyHost+":0")
 	}
-	c := &cluster{Broker: bed.Private(t, bed.BrokerOptions{
+	c := &cluster{sessionTimeout: sessionTimeout, Broker: bed.Private(t, bed.BrokerOptions{
 		Brokers: brokerCount, Listeners: listeners, JVMOptions: []string{"-Xmx384m"},
 		Properties: map[string]string{
 			"advertised.listeners":                     strings.Join(advertised, ","),
@@ -47,6 +50,7 @@ func startCluster(t *testing.T) *cluster {
 			"group.consumer.session.timeout.ms":        fmt.Sprint(sessionTimeout.Milliseconds()),
 			"auto.leader.rebalance.enable":             "false",
 			"broker.heartbeat.interval.ms":             "300",
+			"broker.session.timeout.ms":                fmt.Sprint((2 * sessionTimeout).Milliseconds()),
 			"replica.fetch.backoff.ms":                 "100",
 			"num.network.threads":                      "1",
 			"num.io.threads":                           "4",

@@ -85,15 +85,15 @@ type logLine struct {
 	Repeated   int       `json:"repeated"`
 }
 
-var (
-	partitionName = regexp.MustCompile(`([\w-]+)/(\d+)`)
-	crashSign     = regexp.MustCompile(`^(panic: |fatal error: |WARNING: DATA RACE|.*Assertion .* failed|.*ERROR: \w+Sanitizer)`)
-)
+var partitionName = regexp.MustCompile(`([\w-]+)/(\d+)`)
 
 // readLog finds the recoveries and tenures of one life of a sidecar.
 func (r *run) readLog(pod int, life *process) {
 	text, err := os.ReadFile(life.output)
 	bed.Must(r.t, err)
+	if report := bed.Crash(string(text)); report != "" {
+		r.t.Errorf("%s shows a crash:\n%s", life.output, report)
+	}
 	h, held := &r.history, map[check.Partition]check.Time{}
 	end := func(p check.Partition, at check.Time, orderly bool) {
 		if from, ok := held[p]; ok {
@@ -103,8 +103,8 @@ func (r *run) readLog(pod int, life *process) {
 	}
 	for raw := range strings.Lines(string(text)) {
 		line := logLine{Old: -1}
-		if json.Unmarshal([]byte(raw), &line) != nil && crashSign.MatchString(raw) {
-			r.t.Errorf("%s shows a crash:\n%s", life.output, lastWords(life))
+		if json.Unmarshal([]byte(raw), &line) != nil {
+			continue
 		}
 		at := line.Time.Sub(r.epoch)
 		if line.Message == "recovery" {

@@ -47,6 +47,10 @@ func (r *run) injectFaults() {
 func (r *run) during(f check.Fault, do func()) {
 	f.From = r.now()
 	do()
+	r.noteEnded(f)
+}
+
+func (r *run) noteEnded(f check.Fault) {
 	f.To = r.now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -60,7 +64,7 @@ func (in injector) between(least, most time.Duration) time.Duration {
 func (in injector) pause() { time.Sleep(in.between(0, time.Second)) }
 
 func (in injector) pastTimeout() time.Duration {
-	return in.between(sessionTimeout+300*time.Millisecond, sessionTimeout+1500*time.Millisecond)
+	return in.between(shortSession+300*time.Millisecond, shortSession+1500*time.Millisecond)
 }
 
 func (in injector) anyPod() *pod { return in.pods[in.IntN(podCount)] }
@@ -117,35 +121,41 @@ func (in injector) scale() {
 func (in injector) drain() { in.drainAndRejoin(in.anyPod()) }
 
 func (in injector) drainAndRejoin(p *pod) {
-	p.suffer(check.Drain, func(p *pod) {
-		conn, err := app.Dial(p.grpcAddr)
-		bed.Must(in.t, err)
-		defer conn.Close()
-		admin := pb.NewAdminServiceClient(conn)
-		ctx, cancel := context.WithTimeout(in.t.Context(), 40*time.Second)
-		defer cancel()
-		_, drainErr := admin.Drain(ctx, &pb.DrainRequest{})
-		in.pause()
-		if _, err = admin.Rejoin(ctx, &pb.RejoinRequest{}); errors.Join(drainErr, err) != nil {
-			in.t.Errorf("draining pod %d: %v; rejoining: %v", p.id, drainErr, err)
-		}
-	})
+	p.busy.Lock()
+	defer p.busy.Unlock()
+	conn, err := app.Dial(p.grpcAddr)
+	bed.Must(in.t, err)
+	defer conn.Close()
+	admin := pb.NewAdminServiceClient(conn)
+	ctx, cancel := context.WithTimeout(in.t.Context(), bed.Patience)
+	defer cancel()
+	f := check.Fault{From: in.now(), Kind: check.Drain, Pod: p.id}
+	if _, err = admin.Drain(ctx, &pb.DrainRequest{}); err != nil {
+		f.Failure = err.Error()
+	}
+	in.pause()
+	if _, err = admin.Rejoin(ctx, &pb.RejoinRequest{}); err != nil {
+		in.t.Errorf("pod %d does not rejoin: %v", p.id, err)
+	}
+	in.noteEnded(f)
 }
 
-// restartBroker picks the coordinator for every other seed.
+// restartBroker takes down one broker a seed, since the topics need two of the three.
 func (in injector) restartBroker() {
-	kind, id := check.RestartCoordinator, in.cluster.coordinator(in.t)
-	if in.scenario.seed%2 == 0 {
-		kind, id = check.RestartBroker, id%brokerCount+1
+	kind := nth(in.scenario.seed, check.RestartBroker, check.KillCoordinator, check.KillBroker, check.RestartCoordinator)
+	id, end := in.cluster.coordinator(in.t), in.cluster.StopBroker
+	if kind == check.RestartBroker || kind == check.KillBroker {
+		id = id%brokerCount + 1
 	}
-	in.during(check.Fault{Kind: kind, Pod: check.AllPods}, func() {
-		in.cluster.StopBroker(id)
-		in.cluster.StartBroker(id)
-	})
+	if kind == check.KillBroker || kind == check.KillCoordinator {
+		end = in.cluster.KillBroker
+	}
+	in.during(check.Fault{Kind: kind, Pod: check.AllPods}, func() { end(id); in.cluster.StartBroker(id) })
 }
 
 func (in injector) moveLeaders() {
 	tp := in.anyTopic()
+	tp.busy.Lock()
 	defer tp.busy.Unlock()
 	in.during(check.Fault{Kind: check.MoveLeaders, Pod: check.AllPods, Log: tp.log(0)}, func() {
 		for _, name := range []string{tp.name, in.checkpointTopic(), in.deadLetterTopic()} {
@@ -174,7 +184,7 @@ func (in injector) delay() {
 func (in injector) cut() {
 	in.onNetwork(check.Cut, func(n *network, _ string) {
 		n.cut()
-		time.Sleep(in.between(0, sessionTimeout+time.Second))
+		time.Sleep(in.between(0, shortSession+time.Second))
 		n.connect()
 	})
 }

@@ -1,5 +1,6 @@
 // Package chaos runs sidecars, apps and Apache Kafka under seeded faults, records
-// what happens and has package check judge it. Use make chaos and make soak.
+// what happens and has package check judge it. Use make chaos, make chaos-mutants
+// and make soak.
 package chaos
 
 import (
@@ -18,10 +19,11 @@ import (
 const appVariable = "CHAOS_APP"
 
 var (
-	seedCount = flag.Int("seeds", 0, "run this many seeds of TestChaos")
-	firstSeed = flag.Int("seed", 1, "the first seed")
-	faultSpan = flag.Duration("span", 17*time.Second, "the time over which a seed's faults begin")
-	soakSpan  = flag.Duration("soak", 0, "run TestSoak for this long")
+	seedCount  = flag.Int("seeds", 0, "run this many seeds of TestChaos")
+	firstSeed  = flag.Int("seed", 1, "the first seed")
+	faultSpan  = flag.Duration("span", 17*time.Second, "the time over which a seed's faults begin")
+	runMutants = flag.Bool("mutants", false, "run TestMutants")
+	soakSpan   = flag.Duration("soak", 0, "run TestSoak for this long")
 )
 
 func TestMain(m *testing.M) {

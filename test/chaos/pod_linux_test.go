@@ -120,7 +120,7 @@ func (r *run) command(args ...string) *exec.Cmd {
 	for _, topic := range r.topics {
 		args = append(args, "--topic", topic.name)
 	}
-	cmd := exec.Command(bed.Binary(r.t), args...)
+	cmd := exec.Command(r.binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SIDECAR_") || strings.HasPrefix(v, "OTEL_") })
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -15,22 +16,27 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
 )
 
-// stallLimit is how long the commits may stand still once the faults have ended.
-const stallLimit = 40 * time.Second
+const (
+	// stallLimit is how long the commits may stand still once the faults have ended.
+	stallLimit = 40 * time.Second
+	// hangLimit is how long a run may outlast its span.
+	hangLimit = 10 * time.Minute
+)
 
 // run is one seed: a group of pods on topics of its own.
 type run struct {
 	t        *testing.T
 	cluster  *cluster
 	scenario scenario
+	binary   string
 	group    string
 	// dir holds the logs and journals, and is kept when the run fails.
 	dir    string
 	epoch  time.Time
 	topics []*topic
 	pods   []*pod
-	// numbers is the last number given to a record.
-	numbers atomic.Int64
+	// numbers is the last number given to a record, and aborted counts those in aborted transactions.
+	numbers, aborted atomic.Int64
 	// firstCommit is where the run's commits begin in the offsets topic.
 	firstCommit map[int32]int64
 
@@ -39,8 +45,13 @@ type run struct {
 }
 
 // startRun returns once the group has made its first commit.
-func startRun(t *testing.T, c *cluster, s scenario) *run {
-	r := &run{t: t, cluster: c, scenario: s, group: fmt.Sprint("seed", s.seed)}
+func startRun(t *testing.T, c *cluster, s scenario, binary string) *run {
+	watchdog := time.AfterFunc(s.span+hangLimit, func() {
+		debug.SetTraceback("all")
+		panic(fmt.Sprint(s, " hangs"))
+	})
+	t.Cleanup(func() { watchdog.Stop() })
+	r := &run{t: t, cluster: c, scenario: s, binary: binary, group: fmt.Sprint("seed", s.seed)}
 	r.history = check.History{
 		Settings: check.Settings{Ordering: s.ordering, OpenBatches: s.openBatches, Prompt: ackDeadline / 2},
 		Records:  map[check.Log][]check.Record{}, Ends: map[check.Log]int64{},
@@ -53,9 +64,7 @@ func startRun(t *testing.T, c *cluster, s scenario) *run {
 	r.createTopic(r.deadLetterTopic(), 1, map[string]*string{"message.timestamp.type": new("LogAppendTime")})
 	// Brokers, apps and sidecars share only the wall clock.
 	r.epoch = time.Now().Round(0)
-	for i := range topicCount {
-		r.topics = append(r.topics, r.startTopic(fmt.Sprintf("%s-%c", r.group, 'a'+i)))
-	}
+	r.topics = []*topic{r.startTopic(r.group+"-a", 85), r.startTopic(r.group+"-b", 15)}
 	for id := range podCount {
 		r.pods = append(r.pods, r.startPod(id))
 	}
@@ -78,8 +87,20 @@ func (r *run) calmFile() string        { return filepath.Join(r.dir, "calm") }
 func (r *run) deadLetterTopic() string { return r.group + "-dead" }
 func (r *run) checkpointTopic() string { return r.group + ".checkpoints" }
 
-// finish lets the group catch up in peace, stops it and judges the history.
-func (r *run) finish() check.Tally {
+// judge fails the test for each broken rule, and for a run that tried too little.
+func (r *run) judge() check.Tally {
+	violations, tally := r.finish()
+	for _, v := range violations {
+		r.t.Errorf("%v: %v", r.scenario, v)
+	}
+	if tally.Records < r.scenario.records/2 || tally.UnderFaults == 0 || r.aborted.Load() == 0 {
+		r.t.Errorf("%v proves little: of %d planned there were %v, and %d aborted", r.scenario, r.scenario.records, tally, r.aborted.Load())
+	}
+	return tally
+}
+
+// finish lets the group catch up in peace, stops it and checks the history.
+func (r *run) finish() ([]check.Violation, check.Tally) {
 	bed.Must(r.t, os.WriteFile(r.calmFile(), nil, 0o600))
 	for _, tp := range r.topics {
 		tp.stopFeeding()
@@ -101,11 +122,7 @@ func (r *run) finish() check.Tally {
 	}
 	stopping.Wait()
 	r.collect()
-	violations, tally := check.Check(&r.history)
-	for _, v := range violations {
-		r.t.Errorf("%v: %v", r.scenario, v)
-	}
-	return tally
+	return check.Check(&r.history)
 }
 
 func (r *run) awaitNoLag() bool {

@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	ackDeadline    = 2 * time.Second
-	drainTimeout   = 1500 * time.Millisecond
-	sessionTimeout = 3 * time.Second
+	ackDeadline  = 2 * time.Second
+	drainTimeout = 1500 * time.Millisecond
+	// shortSession is a session time-out that a fault can outlast.
+	shortSession = 3 * time.Second
 )
 
 // scenario is what a seed decides besides its faults.
@@ -37,7 +38,7 @@ func scenarioOf(seed int, span time.Duration) scenario {
 		memory:             nth(random.Int(), "8MiB", "64MiB"),
 		commitInterval:     nth(random.Int(), "100ms", "1s"),
 		confirmAssignments: random.IntN(2) == 0,
-		records:            500_000,
+		records:            550_000,
 		span:               span,
 	}
 	if s.transport == "stream" && s.ordering == "partition" {
@@ -90,5 +91,5 @@ func (s scenario) flags(p *pod) []string {
 	case "static":
 		flags = append(flags, "-X", fmt.Sprint("group.instance.id=pod-", p.id))
 	}
-	return append(flags, "-X", fmt.Sprint("session.timeout.ms=", sessionTimeout.Milliseconds()), "-X", "heartbeat.interval.ms=300")
+	return append(flags, "-X", fmt.Sprint("session.timeout.ms=", p.run.cluster.sessionTimeout.Milliseconds()), "-X", "heartbeat.interval.ms=300")
 }

@@ -2,19 +2,12 @@ package chaos
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
-	"os"
-	"regexp"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
-	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
 )
 
 // TestSoak watches two sidecars that live throughout: pod 0 only meets the
@@ -27,7 +20,9 @@ func TestSoak(t *testing.T) {
 	s := scenarioOf(*firstSeed, *soakSpan)
 	// A small budget fills early, so that buffers filling up do not look like a leak.
 	s.records, s.memory = int(recordsPerSecond*soakSpan.Seconds()), "8MiB"
-	r := startRun(t, startCluster(t), s)
+	binary := bed.Binary(t)
+	// No fault here ends a session, and a busy machine should not either.
+	r := startRun(t, startCluster(t, 30*time.Second), s, binary)
 	watches := []*watch{newWatch(r.pods[0]), newWatch(r.pods[1])}
 
 	ctx, cancel := context.WithTimeout(t.Context(), *soakSpan)
@@ -51,8 +46,11 @@ func TestSoak(t *testing.T) {
 	}
 	churn.Wait()
 
-	tally := r.finish()
-	t.Logf("%v: %d drains and restarts, %d assignments of a partition, %s", s, len(r.history.Faults), len(r.history.Tenures), describe(tally))
+	tally := r.judge()
+	t.Logf("%v for %v: %d drains and restarts, %d assignments of a partition; %v", s, *soakSpan, len(r.history.Faults), len(r.history.Tenures), tally)
+	if len(r.history.Tenures) < int(soakSpan.Seconds())/10 {
+		t.Error("too few partitions moved for a soak")
+	}
 	for _, w := range watches {
 		for _, g := range w.gauges {
 			if summary, grew := g.Growth(); grew {
@@ -62,54 +60,4 @@ func TestSoak(t *testing.T) {
 			}
 		}
 	}
-}
-
-type watch struct {
-	pod    *pod
-	pid    int
-	gauges []gauge
-}
-
-// gauge finds its value in the sidecar's metrics or in the kernel's account of
-// it, which covers C's heap and threads too.
-type gauge struct {
-	*check.Gauge
-	pattern *regexp.Regexp
-}
-
-func newWatch(p *pod) *watch {
-	newGauge := func(name, label string, slack float64) gauge {
-		return gauge{&check.Gauge{Name: name, Slack: slack}, regexp.MustCompile(`(?m)^` + label + `\s+(\d+)`)}
-	}
-	return &watch{pod: p, pid: p.sidecar().cmd.Process.Pid, gauges: []gauge{
-		newGauge("resident KiB", "VmRSS:", 4096),
-		newGauge("threads", "Threads:", 4),
-		newGauge("goroutines", "go_goroutines", 10),
-		newGauge("file descriptors", "process_open_fds", 6),
-	}}
-}
-
-func (w *watch) sample() error {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.pid))
-	if err != nil {
-		return err
-	}
-	response, err := (&http.Client{Timeout: bed.Patience}).Get("http://" + w.pod.healthAddr + "/metrics")
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	metrics, err := io.ReadAll(response.Body)
-	if err != nil {
-		return err
-	}
-	for _, g := range w.gauges {
-		match := g.pattern.FindStringSubmatch(string(status) + string(metrics))
-		if match == nil {
-			return fmt.Errorf("nothing matches %v", g.pattern)
-		}
-		value, _ := strconv.ParseFloat(match[1], 64) // The pattern admits only digits.
-		g.Samples = append(g.Samples, value)
-	}
-	return nil
 }

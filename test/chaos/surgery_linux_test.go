@@ -11,16 +11,11 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
 )
 
-// anyTopic returns it locked.
-func (in injector) anyTopic() *topic {
-	tp := in.topics[in.IntN(len(in.topics))]
-	tp.busy.Lock()
-	return tp
-}
+func (in injector) anyTopic() *topic { return in.topics[in.IntN(len(in.topics))] }
 
 // onQuietTopic holds the producer, and has all records in the history before any can vanish.
-func (in injector) onQuietTopic(do func(*topic)) {
-	tp := in.anyTopic()
+func (in injector) onQuietTopic(tp *topic, do func(*topic)) {
+	tp.busy.Lock()
 	defer tp.busy.Unlock()
 	tp.stopFeeding()
 	tp.readBack()
@@ -29,7 +24,7 @@ func (in injector) onQuietTopic(do func(*topic)) {
 }
 
 func (in injector) addPartition() {
-	in.onQuietTopic(func(tp *topic) {
+	in.onQuietTopic(in.anyTopic(), func(tp *topic) {
 		in.during(check.Fault{Kind: check.AddPartition, Pod: check.AllPods, Log: tp.log(tp.partitions)}, func() {
 			tp.partitions++
 			attempt(in.t, func(ctx context.Context) error {
@@ -46,7 +41,7 @@ func (in injector) addPartition() {
 
 // deleteRecords empties the partition that is furthest behind.
 func (in injector) deleteRecords() {
-	in.onQuietTopic(func(tp *topic) {
+	in.onQuietTopic(in.anyTopic(), func(tp *topic) {
 		commits, behind := in.cluster.Commits(in.group, tp.name), int32(0)
 		for p := range tp.partitions {
 			if tp.read[p]-commits[p].At > tp.read[behind]-commits[behind].At {
@@ -65,8 +60,9 @@ func (in injector) deleteRecords() {
 	})
 }
 
+// recreateTopic takes the small topic, since its backlog goes undelivered.
 func (in injector) recreateTopic() {
-	in.onQuietTopic(func(tp *topic) {
+	in.onQuietTopic(in.topics[1], func(tp *topic) {
 		in.during(check.Fault{Kind: check.RecreateTopic, Pod: check.AllPods, Log: tp.log(0)}, func() {
 			in.deleteTopic(tp.name)
 			tp.create()
@@ -78,6 +74,7 @@ func (in injector) recreateTopic() {
 // reset moves one partition of the running group, twice as often back as forward.
 func (in injector) reset() {
 	tp := in.anyTopic()
+	tp.busy.Lock()
 	defer tp.busy.Unlock()
 	partition := in.Int32N(tp.partitions)
 	tp.stopFeeding()

@@ -21,7 +21,6 @@ import (
 
 const (
 	feedInterval = 100 * time.Millisecond
-	topicCount   = 2
 	keyCount     = 700
 )
 
@@ -29,6 +28,8 @@ const (
 type topic struct {
 	run  *run
 	name string
+	// percent is its share of the records.
+	percent int
 
 	// busy is held for the length of a fault, and guards the rest.
 	busy       sync.Mutex
@@ -42,8 +43,8 @@ type topic struct {
 	fed int
 }
 
-func (r *run) startTopic(name string) *topic {
-	tp := &topic{run: r, name: name, partitions: 3}
+func (r *run) startTopic(name string, percent int) *topic {
+	tp := &topic{run: r, name: name, percent: percent, partitions: 3}
 	tp.create()
 	tp.startFeeding()
 	r.t.Cleanup(func() { tp.stopFeeding(); r.deleteTopic(name) })
@@ -97,7 +98,7 @@ func (tp *topic) startFeeding() {
 		defer p.close()
 		for last := false; !last; time.Sleep(feedInterval) {
 			last = ctx.Err() != nil
-			due := tp.run.scenario.due(tp.run.now())/topicCount - tp.fed
+			due := tp.run.scenario.due(tp.run.now())*tp.percent/100 - tp.fed
 			p.write(due)
 			tp.fed += due
 		}
@@ -150,6 +151,9 @@ func (p *producer) transact(ctx context.Context, records []*kgo.Record, end kgo.
 		err = p.transactional.ProduceSync(ctx, records...).FirstErr()
 	}
 	if err == nil {
+		if end == kgo.TryAbort {
+			p.run.aborted.Add(int64(len(records)))
+		}
 		err = p.transactional.EndTransaction(ctx, end)
 	}
 	if err != nil {

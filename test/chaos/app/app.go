@@ -92,8 +92,8 @@ func Dial(addr string) (*grpc.ClientConn, error) {
 		}))
 }
 
-func (a *app) note(p *parcel) {
-	p.At, p.Pod = a.journal.now(), a.Pod
+func (a *app) note(p *parcel, arrived check.Time) {
+	p.At, p.Pod = arrived, a.Pod
 	p.line = a.journal.write(entry{Delivery: &p.Delivery})
 }
 

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"context"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -15,8 +14,7 @@ const (
 	poisonEvery, rejectEvery = 20011, 30011
 	// mischiefGap is the mean time between two misdeeds. They go by time and not
 	// by count, since each may hold a partition up for a whole deadline.
-	mischiefGap  = 400 * time.Millisecond
-	maxKeepsakes = 64
+	mischiefGap = 400 * time.Millisecond
 )
 
 // manner is how the app treats one delivery.
@@ -104,35 +102,5 @@ func (a *app) answer(p *parcel, pl plan) {
 	}
 	if len(pl.good) == len(p.Numbers) {
 		a.keep(p, pl)
-	}
-}
-
-// keep holds on to the first parcels and to a few later ones. The ids of the first
-// are the likeliest to mean something again under another assignment.
-func (a *app) keep(p *parcel, pl plan) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if len(a.keepsakes) < maxKeepsakes {
-		a.keepsakes = append(a.keepsakes, p)
-	} else if pl.manner != plain {
-		a.keepsakes[pl.random.IntN(maxKeepsakes)] = p
-	}
-}
-
-func (a *app) replayKeepsakes(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(mischiefGap / 4) {
-		a.mu.Lock()
-		var p *parcel
-		if len(a.keepsakes) > 0 {
-			p = a.keepsakes[a.random.IntN(len(a.keepsakes))]
-		}
-		a.mu.Unlock()
-		if p != nil {
-			all := make([]int, len(p.Numbers))
-			for i := range all {
-				all[i] = i
-			}
-			a.send(p, check.Verdict{Verb: check.Ack, Indexes: all})
-		}
 	}
 }

@@ -15,12 +15,13 @@ import (
 const stopGrace = 200 * time.Millisecond
 
 func (a *app) receive(ctx context.Context) {
+	trap := ambush{armed: map[check.Partition]bool{}, openers: map[check.Partition]*parcel{}}
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 		stream, err := a.client.Receive(ctx, &pb.ReceiveRequest{ConfirmAssignments: a.ConfirmAssignments})
 		for err == nil {
 			var message *pb.ReceiveResponse
 			if message, err = stream.Recv(); err == nil {
-				a.take(message)
+				a.take(message, trap)
 			}
 		}
 		log.Print("the stream ended: ", err)
@@ -28,7 +29,10 @@ func (a *app) receive(ctx context.Context) {
 	time.Sleep(stopGrace)
 }
 
-func (a *app) take(message *pb.ReceiveResponse) {
+func (a *app) take(message *pb.ReceiveResponse, trap ambush) {
+	for _, place := range message.GetAssigned().GetPartitions() {
+		trap.armed[check.Partition{Topic: place.GetTopic(), Index: place.GetPartition()}] = true
+	}
 	if id := cmp.Or(message.GetAssigned().GetAckId(), message.GetRevoking().GetAckId()); id != "" {
 		go func() {
 			if _, err := a.call(check.Verdict{Verb: check.Ack}, []string{id}); err != nil {
@@ -45,8 +49,13 @@ func (a *app) take(message *pb.ReceiveResponse) {
 	for _, r := range batch.GetRecords() {
 		p.add(string(r.GetValue()), r.GetOffset(), r.GetAckId())
 	}
-	a.note(p)
-	go a.answer(p, a.plan(p))
+	a.note(p, a.journal.now())
+	pl := a.plan(p)
+	if stale := trap.spring(p, pl); stale != nil {
+		go func() { a.send(stale, stale.wholly(check.Ack)); a.send(p, p.wholly(check.Nack)) }()
+		return
+	}
+	go a.answer(p, pl)
 }
 
 func (p *parcel) add(value string, offset int64, ackID string) {

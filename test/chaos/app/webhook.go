@@ -29,12 +29,13 @@ func (a *app) serveWebhook(ctx context.Context) error {
 }
 
 func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	arrived := a.journal.now()
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
 	p, recordIDs := readRequest(r.Header, body)
-	a.note(p)
+	a.note(p, arrived)
 	pl := a.plan(p)
 	switch pl.manner {
 	case silent:

@@ -28,10 +28,10 @@ const (
 	Ordered    Rule = "order holds"
 	Genuine    Rule = "only committed records are delivered, each at its own offset"
 	Explained  Rule = "every repeat has a cause"
-	Fenced     Rule = "an ack id ends with its assignment"
+	Fenced     Rule = "an ack id ends with its assignment or position"
 	Deserved   Rule = "only records that the app failed are dead-lettered"
 	Truthful   Rule = "every recovery answers a fault"
-	Alive      Rule = "a sidecar ends only when asked to, and cleanly"
+	Alive      Rule = "a sidecar ends only when asked to, and ends and drains cleanly"
 	CaughtUp   Rule = "lag reaches 0"
 )
 
@@ -46,15 +46,6 @@ func (v Violation) String() string {
 	return fmt.Sprintf("broken %d times: %s\n%s", v.Count, v.Rule, strings.Join(v.Stories, ""))
 }
 
-// Tally says how much a history put to the test.
-type Tally struct {
-	Records, Repeats, DeadLetters, Commits, Recoveries int
-	// Delivered leaves out the records that a fault removed or skipped first.
-	Delivered int
-	// UnderFaults counts the records first delivered before the last fault ended.
-	UnderFaults int
-}
-
 // Check returns the rules that the history breaks.
 func Check(h *History) ([]Violation, Tally) {
 	c := newChecker(h)
@@ -63,12 +54,16 @@ func Check(h *History) ([]Violation, Tally) {
 	c.noteLosses()
 	for _, log := range c.logs {
 		c.checkAccounted(log)
-		c.checkCommits(log)
-		c.checkOrder(log)
+		replays := c.checkCommits(log)
+		c.checkOrder(pass{records: c.byLog[log]})
+		for _, replay := range replays {
+			c.checkOrder(replay)
+		}
 		c.checkRepeats(log)
 	}
 	c.checkFencing()
 	c.checkExits()
+	c.checkDrains()
 	c.checkLag()
 	return c.violations, c.tally()
 }
@@ -81,6 +76,8 @@ type checker struct {
 	commits    map[Log][]Commit
 	troubles   map[holder][]*Delivery
 	violations []Violation
+
+	staleVerdicts int
 }
 
 // record is what became of a Record.
@@ -199,23 +196,4 @@ func (r *record) doneAt(since Time) Time {
 		}
 	}
 	return done
-}
-
-func (c *checker) tally() Tally {
-	t := Tally{Records: len(c.byNumber), DeadLetters: len(c.DeadLetters), Commits: len(c.Commits), Recoveries: len(c.Recoveries)}
-	var calm Time
-	for _, f := range c.Faults {
-		calm = max(calm, f.To)
-	}
-	for _, r := range c.byNumber {
-		if len(r.visits) == 0 {
-			continue
-		}
-		t.Delivered++
-		t.Repeats += len(r.visits) - 1
-		if r.visits[0].At < calm {
-			t.UnderFaults++
-		}
-	}
-	return t
 }

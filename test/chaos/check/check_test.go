@@ -34,6 +34,11 @@ func runCases(t *testing.T, cases []historyCase) {
 
 func TestLosses(t *testing.T) {
 	lost := []Rule{Accounted, SafeCommit}
+	resetRecreated := func(b *builder, at int) {
+		b.fault(at, at+20, Reset, AllPods, 0)
+		b.commit(10, 0)
+		b.Faults[0].Log.Generation, b.Commits[0].Log.Generation = 1, 1
+	}
 	runCases(t, []historyCase{
 		{"all acknowledged", "partition", func(b *builder) { b.handle(0, 0, 0, 1, 2, 3) }, nil},
 		{"never delivered", "none", func(b *builder) { b.handle(0, 0, 0, 1, 3) }, lost},
@@ -69,7 +74,8 @@ func TestLosses(t *testing.T) {
 		}, nil},
 		{"recreated and reported", "none", func(b *builder) { b.fault(0, 10, RecreateTopic, AllPods, 0); b.report(20, "topic_recreated", 0, 0) }, nil},
 		{"recreated and not reported", "none", func(b *builder) { b.fault(0, 10, RecreateTopic, AllPods, 0) }, lost},
-		{"reset into the recreated topic", "none", func(b *builder) { b.fault(0, 10, Reset, AllPods, 0); b.Faults[0].Log.Generation = 1 }, nil},
+		{"reset into the recreated topic", "none", func(b *builder) { resetRecreated(b, 5) }, nil},
+		{"reset after a recreation that was not reported", "none", func(b *builder) { resetRecreated(b, 100) }, lost},
 		{"truncation out of nowhere", "none", func(b *builder) { b.handle(0, 0, 0, 1, 2, 3); b.report(50, "log_truncated", 4, 4) }, []Rule{Truthful}},
 		{"expiry out of nowhere", "none", func(b *builder) { b.handle(0, 0, 0, 1, 2, 3); b.report(50, "offsets_expired", 4, 4) }, []Rule{Truthful}},
 	})
@@ -112,7 +118,27 @@ func TestCommits(t *testing.T) {
 func TestOrder(t *testing.T) {
 	disorder := []Rule{Ordered}
 	overlap := func(b *builder) { b.deliver(0, 0, 0, 1).say(50, Ack); b.deliver(10, 0, 2, 3).say(60, Ack) }
+	replay := func(b *builder) {
+		b.handle(0, 0, 0, 1, 2, 3)
+		b.commit(100, 5)
+		b.fault(200, 300, Reset, AllPods, 1)
+		b.commit(250, 1)
+	}
 	runCases(t, []historyCase{
+		{"replayed in order", "partition", func(b *builder) { replay(b); b.handle(260, 0, 1, 2, 3) }, nil},
+		{"swapped in a replay", "partition", func(b *builder) { replay(b); b.handle(260, 0, 2, 1, 3) }, disorder},
+		{"swapped within a key in a replay", "key", func(b *builder) { replay(b); b.handle(260, 0, 3, 2, 1) }, disorder},
+		{"swapped in a replay with two batches open", "partition", func(b *builder) {
+			replay(b)
+			b.handle(260, 0, 2, 1, 3)
+			b.Settings.OpenBatches = 2
+		}, disorder},
+		{"a frozen pod wakes during a replay", "partition", func(b *builder) {
+			replay(b)
+			b.fault(0, 254, FreezeSidecar, 1, 0)
+			b.deliver(255, 1, 3)
+			b.handle(260, 0, 1, 2, 3)
+		}, nil},
 		{"swapped", "partition", func(b *builder) { b.handle(0, 0, 0, 2, 1, 3) }, disorder},
 		{"swapped across keys", "key", func(b *builder) { b.handle(0, 0, 0, 2, 1, 3) }, nil},
 		{"swapped within a key", "key", func(b *builder) { b.handle(0, 0, 2, 0, 1, 3) }, disorder},
@@ -153,6 +179,7 @@ func TestRepeats(t *testing.T) {
 			d.say(7, Ack).refuse()
 			b.handle(100, 1, 0, 1, 2, 3)
 		}, nil},
+		{"ahead of a nack", "partition", func(b *builder) { b.deliver(0, 0, 0, 1).say(5, Nack).Indexes = []int{1}; b.handle(100, 0, 0, 1, 2, 3) }, unexplained},
 		{"beside a nack", "none", func(b *builder) { b.deliver(0, 0, 0, 1).say(5, Nack).Indexes = []int{0}; b.handle(100, 0, 0, 1, 2, 3) }, unexplained},
 		{"after the app died", "none", func(b *builder) { b.deliver(0, 0, 0); b.fault(5, 50, KillApp, 0, 0); b.handle(100, 0, 0, 1, 2, 3) }, nil},
 		{"acknowledged before the app died", "none", func(b *builder) { moved(b); b.fault(100, 200, KillApp, 0, 0) }, unexplained},
@@ -177,12 +204,24 @@ func TestRepeats(t *testing.T) {
 func TestStrays(t *testing.T) {
 	all := func(b *builder) { b.handle(0, 0, 0, 1, 2, 3) }
 	old := func(b *builder) *Verdict { all(b); b.tenure(0, 100, 0, true); return b.Deliveries[0].say(200, Ack) }
+	beforeReset := func(b *builder) *Verdict {
+		all(b)
+		b.tenure(0, 9000, 0, true)
+		b.fault(90, 110, Reset, AllPods, 4)
+		b.report(100, "operator_reset", 4, 4)
+		return b.Deliveries[0].say(200, Ack)
+	}
+	failedDrain := func(b *builder) { all(b); b.fault(100, 200, Drain, 0, 0); b.Faults[0].Failure = "no commit" }
 	runCases(t, []historyCase{
 		{"an aborted record", "none", func(b *builder) { all(b); b.deliver(50, 0, 4).Numbers[0] = -104 }, []Rule{Genuine}},
 		{"a record at another offset", "none", func(b *builder) { all(b); b.deliver(50, 0, 4).Numbers[0] = 103 }, []Rule{Genuine}},
 		{"an aborted dead letter", "none", func(b *builder) { all(b); b.DeadLetters = []DeadLetter{{ms(70), -104}} }, []Rule{Genuine}},
 		{"an old ack id accepted", "none", func(b *builder) { old(b) }, []Rule{Fenced}},
 		{"an old ack id refused", "none", func(b *builder) { old(b).refuse() }, nil},
+		{"an ack id from before a reset accepted", "none", func(b *builder) { beforeReset(b) }, []Rule{Fenced}},
+		{"an ack id from before a reset refused", "none", func(b *builder) { beforeReset(b).refuse() }, nil},
+		{"a drain that fails", "none", failedDrain, []Rule{Alive}},
+		{"a drain that fails without Kafka", "none", func(b *builder) { failedDrain(b); b.fault(0, 200, Cut, 0, 0) }, nil},
 		{"an orderly stop", "none", func(b *builder) { all(b); b.Exits = []Exit{{Asked: true}} }, nil},
 		{"an exit unasked", "none", func(b *builder) { all(b); b.Exits = []Exit{{}} }, []Rule{Alive}},
 		{"a stop that fails", "none", func(b *builder) { all(b); b.Exits = []Exit{{Asked: true, Code: 1}} }, []Rule{Alive}},
@@ -192,6 +231,25 @@ func TestStrays(t *testing.T) {
 			b.Exits = []Exit{{At: ms(100), Asked: true, Code: 1}}
 		}, nil},
 	})
+}
+
+func TestTally(t *testing.T) {
+	b := newBuilder("none")
+	b.fault(0, 35, DeleteRecords, AllPods, 1)
+	b.report(20, "retention_overrun", 0, 1)
+	b.deliver(25, 0, 1).say(26, Nack)
+	b.handle(30, 0, 1, 2)
+	b.deliver(50, 0, 3).say(60, Reject)
+	b.DeadLetters = []DeadLetter{{ms(70), 103}}
+	b.commit(80, 5)
+	b.tenure(0, 100, 0, true)
+	b.Deliveries[1].say(200, Ack).refuse()
+	_, tally := Check(&b.History)
+	tally.Add(tally)
+	want := Tally{Records: 8, Acked: 4, DeadLettered: 2, WrittenOff: 2, Delivered: 6, UnderFaults: 2, Repeats: 2, StaleVerdicts: 2, Commits: 2, Recoveries: 2}
+	if tally != want {
+		t.Errorf("twice the tally is %v, want %v", tally, want)
+	}
 }
 
 func TestStoryShowsWhatLedToTheViolation(t *testing.T) {

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-func (c *checker) checkCommits(log Log) {
+// checkCommits returns the replays that resets began.
+func (c *checker) checkCommits(log Log) (replays []pass) {
 	records := c.byLog[log]
 	var previous Commit
 	// next is the first record that no commit has passed. After a reset only
@@ -15,6 +16,7 @@ func (c *checker) checkCommits(log Log) {
 		// Offsets with no record between them, as around a transaction's marker, are one place.
 		if place := placeOf(commit, records); place < placeOf(previous, records) {
 			if reset, ok := c.resetBehind(commit); ok {
+				replays = append(replays, pass{records: records[place:placeOf(previous, records)], replay: true, ordered: reset.From, began: commit.At})
 				next, since = place, reset.From
 			} else if !c.restoredBetween(previous, commit) {
 				c.fail(Forward, func() string {
@@ -29,6 +31,7 @@ func (c *checker) checkCommits(log Log) {
 		}
 		previous = commit
 	}
+	return replays
 }
 
 // placeOf counts the records below a commit.

@@ -9,18 +9,21 @@ import (
 type Gauge struct {
 	Name    string
 	Samples []float64
-	// Slack is the rise that is taken for noise, on top of a tenth of the level.
+	// Slack is the rise that is taken for noise, on top of a twentieth of the level.
 	Slack float64
 }
 
 // Growth compares the medians of the second and the last quarter of the samples.
 // The first quarter is left to warming up.
 func (g Gauge) Growth() (summary string, grew bool) {
-	quarter := len(g.Samples) / 4
-	if quarter == 0 {
+	size := len(g.Samples) / 4
+	if size == 0 {
 		return g.Name + ": too few samples to judge", true
 	}
-	median := func(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
-	early, late := median(g.Samples[quarter:2*quarter]), median(g.Samples[len(g.Samples)-quarter:])
-	return fmt.Sprintf("%s: %.0f early, %.0f late, %.0f at most", g.Name, early, late, slices.Max(g.Samples)), late > early*1.1+g.Slack
+	var medians [4]float64
+	for i := range medians {
+		medians[i] = slices.Sorted(slices.Values(g.Samples[i*size : (i+1)*size]))[size/2]
+	}
+	limit := medians[1]*1.05 + g.Slack
+	return fmt.Sprintf("%s: medians by quarter %.0f, limit for the last %.0f, peak %.0f", g.Name, medians, limit, slices.Max(g.Samples)), medians[3] > limit
 }

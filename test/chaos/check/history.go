@@ -159,6 +159,8 @@ const (
 	Drain              Kind = "drain"
 	RestartBroker      Kind = "restart broker"
 	RestartCoordinator Kind = "restart coordinator"
+	KillBroker         Kind = "kill broker"
+	KillCoordinator    Kind = "kill coordinator"
 	MoveLeaders        Kind = "move leaders"
 	MoveCoordinator    Kind = "move coordinator"
 	Delay              Kind = "delay"
@@ -183,4 +185,6 @@ type Fault struct {
 	Log Log
 	// Offset is where DeleteRecords made the log start, or where Reset moved the group.
 	Offset int64
+	// Failure is the error with which a Drain ended.
+	Failure string
 }

@@ -26,8 +26,11 @@ func (c *checker) noteLosses() {
 	for _, f := range c.Faults {
 		if f.Kind == Reset {
 			c.writeOff(f.Log, 0, f.Offset, f.From)
-			// A reset outranks every other cause, so one into a recreated topic gives the old one up.
-			c.writeOff(Log{f.Log.Partition, f.Log.Generation - 1}, 0, int64(never), f.From)
+			// A reset outranks every other cause, so one that gives the group its first
+			// position in a recreated topic gives the old one up.
+			if commits := c.commits[f.Log]; len(commits) > 0 && commits[0].At+tick >= f.From && commits[0].Offset == f.Offset {
+				c.writeOff(Log{f.Log.Partition, f.Log.Generation - 1}, 0, int64(never), f.From)
+			}
 		}
 	}
 	for _, r := range c.Recoveries {

@@ -10,7 +10,7 @@ import (
 const aftermath = 8 * time.Second
 
 // outages are the faults that can keep a sidecar from committing.
-var outages = []Kind{KillSidecar, FreezeSidecar, Cut, HalfOpen, RestartBroker, RestartCoordinator, MoveCoordinator}
+var outages = []Kind{KillSidecar, FreezeSidecar, Cut, HalfOpen, RestartBroker, RestartCoordinator, KillBroker, KillCoordinator, MoveCoordinator}
 
 func (c *checker) checkRepeats(log Log) {
 	for _, r := range c.byLog[log] {
@@ -31,9 +31,9 @@ func (c *checker) explains(r *record, first, again visit) bool {
 	crossed := first.Pod == again.Pod && again.At-c.Settings.Prompt < first.accepted
 	counted := first.accepted != never && !crossed
 	switch {
-	case !counted && !first.prompt && (first.nacked || first.rejected || again.At-first.At >= c.Settings.Prompt):
+	case !counted && (first.nacked || first.rejected || !first.prompt && again.At-first.At >= c.Settings.Prompt):
 		return true
-	case !counted && c.recalled(first):
+	case !counted && c.recalled(first, again):
 		return true
 	case first.accepted == never && c.struck(first.Pod, from, to, KillApp, StopApp, Scale):
 		return true
@@ -49,12 +49,15 @@ func (c *checker) explains(r *record, first, again visit) bool {
 
 // recalled tells whether a record before this one failed, which in partition
 // order brings back those that are open behind it.
-func (c *checker) recalled(first visit) bool {
+func (c *checker) recalled(first, again visit) bool {
 	if c.Settings.Ordering != "partition" {
 		return false
 	}
 	// A reply that lists failures acknowledges the rest in the same breath.
-	if slices.ContainsFunc(first.Verdicts, func(v *Verdict) bool { return v.Verb == Nack && !v.Status }) {
+	nackedBefore := func(v *Verdict) bool {
+		return v.Verb == Nack && !v.Status && v.At <= again.At && slices.Min(v.Indexes) < first.index
+	}
+	if slices.ContainsFunc(first.Verdicts, nackedBefore) {
 		return true
 	}
 	return c.Settings.OpenBatches > 1 && slices.ContainsFunc(c.troubled(first.Pod, first.Partition), func(d *Delivery) bool {
@@ -106,36 +109,4 @@ func (c *checker) rewound(r *record, from, to Time) bool {
 		return (m.Cause == "operator_reset" || c.restores(m)) && m.Partition == r.log.Partition && m.New <= r.Offset && from <= m.At && m.At <= to
 	}
 	return slices.ContainsFunc(c.Faults, ordered) || slices.ContainsFunc(c.Recoveries, reported)
-}
-
-func (c *checker) checkFencing() {
-	for _, d := range c.Deliveries {
-		// A delivery belongs to a tenure that had begun when it arrived.
-		end := Time(-1)
-		for _, t := range c.Tenures {
-			if t.Pod == d.Pod && t.Partition == d.Partition && t.From <= d.At {
-				end = max(end, t.To)
-			}
-		}
-		for _, v := range d.Verdicts {
-			if end >= 0 && v.At > end && v.Reply != nil && len(v.Reply.Refused) < len(v.Indexes) {
-				c.fail(Fenced, func() string {
-					return c.story(d.Partition, d.At, v.At, []line{{v.At, "the verdict is sent"}},
-						"pod %d accepted a verdict on offset %d of %v, delivered under an assignment that ended at %s", d.Pod, d.Offsets[0], d.Partition, clock(end))
-				})
-			}
-		}
-	}
-}
-
-func (c *checker) checkExits() {
-	for _, e := range c.Exits {
-		// Code 1 is how a stop says that its last commit failed.
-		if e.Asked && (e.Code == 0 || e.Code == 1 && c.struck(e.Pod, e.At-2*aftermath, e.At, outages...)) {
-			continue
-		}
-		c.fail(Alive, func() string {
-			return c.story(Partition{}, e.At, e.At, nil, "the sidecar of pod %d exited with %d (asked to: %t) after:\n%s", e.Pod, e.Code, e.Asked, e.LastWords)
-		})
-	}
 }

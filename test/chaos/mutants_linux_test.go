@@ -1,0 +1,102 @@
+package chaos
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
+)
+
+const moduleRoot = "../.."
+
+// mutant is the sidecar broken on purpose, by code put in after one line of its source.
+type mutant struct {
+	name, file, after, insert string
+	// breaks holds the rules that the checker must find broken, among others.
+	breaks []check.Rule
+}
+
+var mutants = []mutant{{
+	name:  "commit-on-delivery",
+	file:  "internal/dispatch/commit.go",
+	after: "func (l *Lane) Snapshot() Snapshot {",
+	insert: `
+		s := l.soundSnapshot()
+		l.d.mu.Lock()
+		defer l.d.mu.Unlock()
+		for _, dl := range l.ledger.Deliveries() {
+			s.Offset, s.Done = max(s.Offset, dl.Offset(dl.Len()-1)+1), nil
+		}
+		return s
+	}
+	func (l *Lane) soundSnapshot() Snapshot {`,
+	breaks: []check.Rule{check.SafeCommit},
+}, {
+	name:  "no-fencing",
+	file:  "internal/dispatch/lane.go",
+	after: "token: newToken()",
+	// Every lane of a partition gets the same token. The topics differ in their last letter.
+	insert: `&(1<<63) | token(p.Topic[len(p.Topic)-1])<<32 | token(p.Number)`,
+	breaks: []check.Rule{check.Fenced, check.SafeCommit},
+}, {
+	name:   "no-checkpoint",
+	file:   "internal/recover/checkpoint.go",
+	after:  "func (s *Store) Write(ctx context.Context, checkpoints []Checkpoint) error {",
+	insert: `checkpoints = nil`,
+	breaks: []check.Rule{check.Forward},
+}}
+
+func (m mutant) source(t *testing.T) string {
+	text, err := os.ReadFile(filepath.Join(moduleRoot, m.file))
+	bed.Must(t, err)
+	if count := strings.Count(string(text), m.after); count != 1 {
+		t.Fatalf("%s has %q %d times, not once: fit the mutant %s to the code", m.file, m.after, count, m.name)
+	}
+	return strings.Replace(string(text), m.after, m.after+m.insert, 1)
+}
+
+func (m mutant) build(t *testing.T) (binary string) {
+	overlay, err := json.Marshal(map[string]any{"Replace": map[string]string{m.file: bed.File(t, "mutant.go", m.source(t))}})
+	bed.Must(t, err)
+	binary = filepath.Join(t.TempDir(), "sidecar")
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-overlay", bed.File(t, "overlay.json", string(overlay)), "-o", binary, "./cmd/sidecar")
+	build.Dir = moduleRoot
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("fit the mutant %s to the code: %v\n%s", m.name, err, out)
+	}
+	return binary
+}
+
+func TestMutantsFitTheCode(t *testing.T) {
+	for _, m := range mutants {
+		m.source(t)
+	}
+}
+
+func TestMutants(t *testing.T) {
+	if !*runMutants {
+		t.Skip("run make chaos-mutants")
+	}
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			binary := m.build(t)
+			r := startRun(t, startCluster(t, shortSession), scenarioOf(*firstSeed, *faultSpan), binary)
+			r.injectFaults()
+			violations, _ := r.finish()
+			for _, v := range violations {
+				t.Logf("broken %d times: %s", v.Count, v.Rule)
+			}
+			for _, rule := range m.breaks {
+				if !slices.ContainsFunc(violations, func(v check.Violation) bool { return v.Rule == rule }) {
+					t.Errorf("the checker missed that %s breaks the rule %q", m.name, rule)
+				}
+			}
+		})
+	}
+}
