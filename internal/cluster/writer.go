@@ -62,13 +62,13 @@ func (w *Writer) Write(ctx context.Context, messages []*kafka.Message) []error {
 	results := producer.send(ctx, messages)
 	for i, err := range results {
 		// The broker refuses a whole batch, in which most records may be small.
-		if tooLarge(err) && len(messages) > 1 {
+		if IsTooLarge(err) && len(messages) > 1 {
 			results[i] = producer.send(ctx, messages[i:i+1])[0]
 		}
 	}
 	// A producer remembers a missing topic for minutes, and a fatal error or the
 	// leader epochs of a deleted topic for ever.
-	if slices.ContainsFunc(results, func(err error) bool { return err != nil && !tooLarge(err) }) {
+	if slices.ContainsFunc(results, func(err error) bool { return err != nil && !IsTooLarge(err) }) {
 		w.retire(producer)
 	}
 	return results
@@ -86,7 +86,8 @@ func (w *Writer) Close() {
 	w.writes.Wait()
 }
 
-func tooLarge(err error) bool {
+// IsTooLarge tells whether a write failed for its size.
+func IsTooLarge(err error) bool {
 	return code(err) == kafka.ErrMsgSizeTooLarge || code(err) == kafka.ErrRecordListTooLarge
 }
 

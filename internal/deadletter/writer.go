@@ -10,7 +10,6 @@ import (
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
-	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
@@ -42,7 +41,7 @@ func (w *Writer) Write(ctx context.Context, letters []Letter) []string {
 	}
 	failures := make([]string, len(letters))
 	for i, err := range w.writer.Write(ctx, messages) {
-		if tooLarge(err) {
+		if cluster.IsTooLarge(err) {
 			// It may have been the others in its batch, or the reason.
 			letter := letters[i]
 			letter.Reason = record.Cut(letter.Reason, shortestReason)
@@ -65,15 +64,11 @@ func (w *Writer) message(letter Letter) *kafka.Message {
 	return message
 }
 
-func tooLarge(err error) bool {
-	return fetch.HasCode(err, kafka.ErrMsgSizeTooLarge, kafka.ErrRecordListTooLarge)
-}
-
 func (w *Writer) explain(err error) string {
 	switch classified := cluster.Classify(err); {
 	case err == nil:
 		return ""
-	case tooLarge(err):
+	case cluster.IsTooLarge(err):
 		return fmt.Sprintf("the record is too large for the dead-letter topic %s; raise that topic's max.message.bytes, or run `sidecar skip`", w.topic)
 	case errors.Is(classified, cluster.ErrUnknownTopic):
 		return fmt.Sprintf("the dead-letter topic %s does not exist; create it", w.topic)

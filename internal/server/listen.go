@@ -36,7 +36,7 @@ func bindAll(cfg *config.Config) (*listeners, error) {
 	} {
 		listener, err := bind(want.address, want.anyHost)
 		if errors.Is(err, syscall.EADDRINUSE) {
-			err = errors.New("the address is already in use; stop what listens there, or choose another")
+			err = fmt.Errorf("%w; stop what listens there, or choose another", syscall.EADDRINUSE)
 		}
 		if err != nil {
 			l.close()

@@ -2,10 +2,12 @@ package server
 
 import (
 	"bufio"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -137,7 +139,8 @@ func TestAddressInUse(t *testing.T) {
 	t.Parallel()
 	cfg := loopback()
 	cfg.HealthListen = start(t, loopback()).Addresses().HTTP
-	if _, err := listen(cfg, &services{}); err == nil || !strings.Contains(err.Error(), "--health-listen "+cfg.HealthListen+": the address is already in use") {
+	// The demo knows the error by its cause, and then takes other ports.
+	if _, err := listen(cfg, &services{}); !errors.Is(err, syscall.EADDRINUSE) || !strings.Contains(err.Error(), "--health-listen "+cfg.HealthListen+": address already in use") {
 		t.Errorf("got %v", err)
 	}
 }
