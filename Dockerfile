@@ -23,7 +23,7 @@ RUN go mod download
 
 COPY . .
 ARG VERSION
-RUN go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o /out/sidecar ./cmd/sidecar \
+RUN go build -trimpath -tags=grpcnotrace -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o /out/sidecar ./cmd/sidecar \
  && binding=$(go list -m -f '{{.Dir}}' github.com/confluentinc/confluent-kafka-go/v2) \
  && install -D -m 644 LICENSE /out/doc/LICENSE \
  && install -m 644 "$binding/kafka/librdkafka_vendor/LICENSES.txt" /out/doc/LICENSES.librdkafka

@@ -1,5 +1,7 @@
 # One set of flags for every command, so that they share Go's build cache.
-export GOFLAGS := -trimpath $(GOFLAGS)
+# grpcnotrace drops gRPC's debug pages, whose templates keep the linker from removing
+# unused methods. That saves an idle sidecar over 3 MiB.
+export GOFLAGS := -trimpath -tags=grpcnotrace $(GOFLAGS)
 
 TOOLS := $(CURDIR)/.cache/tools
 GENERATORS := $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc protoc-gen-grpc-gateway protoc-gen-openapiv2)

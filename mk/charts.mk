@@ -1,7 +1,7 @@
 .PHONY: test-charts dist-charts
 
 test-charts: ## Test the Helm charts (needs helm, kube-apiserver and etcd)
-	TEST_BROKER=embedded $(GO_TEST) -tags charts ./test/charts
+	TEST_BROKER=embedded $(GO_TEST) -tags grpcnotrace,charts ./test/charts
 
 dist-charts: ## Package the Helm charts into dist/ (needs helm)
 	helm dependency update --skip-refresh charts/kafka-sidecar

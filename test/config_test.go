@@ -43,6 +43,7 @@ func TestBadUsageExits2AndNamesTheFix(t *testing.T) {
 func TestVersionAndCompletion(t *testing.T) {
 	t.Parallel()
 	for args, want := range map[string]string{
+		"--version":                   "\nlibrdkafka 2.",
 		"version":                     "\nlibrdkafka 2.",
 		"completion bash":             "__start_sidecar",
 		"__complete run --ordering k": "key\n",

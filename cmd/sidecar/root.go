@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -26,11 +27,12 @@ func newRootCommand() *cobra.Command {
 
 Exit codes: 0 orderly stop, 1 fatal error, 2 bad usage or configuration,
 3 a position needs a person's decision.`,
-		Version:       describeBuild(),
+		// Cobra puts "sidecar version " before it. A template of our own would make the
+		// linker keep every exported method, and an idle sidecar's memory pays for those.
+		Version:       strings.TrimSpace(strings.TrimPrefix(describeBuild(), "sidecar")),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetVersionTemplate("{{.Version}}")
 	root.SetFlagErrorFunc(explainFlagError)
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())
