@@ -43,7 +43,7 @@ func Status(reply *pb.StatusResponse, now time.Time) string {
 			line(&out, "")
 		}
 		writeSummary(&out, sub)
-		writePartitions(&out, sub.GetPartitions())
+		writePartitions(&out, sub)
 		for _, p := range sub.GetPartitions() {
 			writeBlocked(&out, sub.GetName(), p, now)
 		}
@@ -64,7 +64,7 @@ func moves(sub *pb.SubscriptionStatus) []*pb.Recovery {
 
 func writeSummary(w io.Writer, sub *pb.SubscriptionStatus) {
 	state := telemetry.StateName(sub.GetState())
-	if sub.GetReason() != "" {
+	if sub.GetReason() != "" && !isProblem(sub, sub.GetReason()) {
 		state += " (" + sub.GetReason() + ")"
 	}
 	checkpoints := "protected by checkpoints"
@@ -81,6 +81,11 @@ func writeSummary(w io.Writer, sub *pb.SubscriptionStatus) {
 	}
 }
 
+// isProblem keeps a long reason from being printed again beside its problem.
+func isProblem(sub *pb.SubscriptionStatus, reason string) bool {
+	return reason != "" && slices.ContainsFunc(sub.GetProblems(), func(problem string) bool { return strings.Contains(problem, reason) })
+}
+
 func totalLost(sub *pb.SubscriptionStatus) string {
 	var lost int64
 	for _, n := range sub.GetTotals().GetOffsetsLost() {
@@ -94,7 +99,8 @@ func totalLost(sub *pb.SubscriptionStatus) string {
 	return strconv.FormatInt(lost, 10)
 }
 
-func writePartitions(w io.Writer, partitions []*pb.PartitionStatus) {
+func writePartitions(w io.Writer, sub *pb.SubscriptionStatus) {
+	partitions := sub.GetPartitions()
 	line(w, "")
 	if len(partitions) == 0 {
 		line(w, "This sidecar reads no partition now.")
@@ -109,6 +115,8 @@ func writePartitions(w io.Writer, partitions []*pb.PartitionStatus) {
 		reason := p.GetReason()
 		if p.GetBlocked() != nil {
 			reason = "see below"
+		} else if isProblem(sub, reason) {
+			reason = "see above"
 		}
 		rows = append(rows, []any{
 			p.GetTopic(), p.GetPartition(), telemetry.StateName(p.GetState()),

@@ -33,6 +33,17 @@ func troubledStatus() *pb.StatusResponse {
 	}, {Name: "default", Group: "h", Topics: []string{"c"}, State: pb.SubscriptionStatus_STATE_WAITING_FOR_APP, Reason: "no stream is open"}}}
 }
 
+func TestStatusGivesAHeldPartitionsReasonOnce(t *testing.T) {
+	const reason = "a/0 needs a decision"
+	text := Status(&pb.StatusResponse{Subscriptions: []*pb.SubscriptionStatus{{
+		State: pb.SubscriptionStatus_STATE_HELD, Reason: reason, Problems: []string{reason},
+		Partitions: []*pb.PartitionStatus{{Topic: "a", State: pb.PartitionStatus_STATE_HELD, Reason: reason}},
+	}}}, now)
+	if strings.Count(text, reason) != 1 || !strings.Contains(text, "see above") {
+		t.Error(text)
+	}
+}
+
 func TestStatus(t *testing.T) {
 	want := `Subscription refunds: consuming
   group g, protected by checkpoints; topics a, b
