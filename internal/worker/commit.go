@@ -57,20 +57,38 @@ func newCommitter(c *connection) *committer {
 // keepCommitting commits at every interval, and at once when an ack waits for it.
 func (m *committer) keepCommitting(ctx context.Context) {
 	const retry = 200 * time.Millisecond
-	interval := min(m.c.settings.CommitInterval, idleCommitInterval)
+	interval := m.c.settings.CommitInterval
 	for wait := interval; sleep(ctx, wait, m.c.dispatcher.CommitWanted()); {
-		var requests []commitRequest
-		for _, w := range m.c.roster.all() {
-			requests = append(requests, commitRequest{worker: w})
-		}
-		r, _ := m.rounds.post(requests...)
-		if wait = interval; r.wait(ctx) == nil && slices.ContainsFunc(r.answers, isFailure) {
+		if wait = interval; slices.ContainsFunc(m.commitAll(ctx, m.c.roster.all()), mayPass) {
 			wait = min(interval, retry)
 		}
 	}
 }
 
-func isFailure(err error) bool { return err != nil && fetch.ClassifyCommit(err) == fetch.CommitPassing }
+// keepIdleCommits is for an interval too long to keep idle offsets from expiring.
+func (m *committer) keepIdleCommits(ctx context.Context) {
+	for m.c.settings.CommitInterval > idleCommitInterval && sleep(ctx, idleCommitInterval, nil) {
+		m.commitAll(ctx, slices.DeleteFunc(m.c.roster.all(), func(w *worker) bool {
+			held, ok := w.snapshot()
+			return !ok || !w.isCommitted(held.position)
+		}))
+	}
+}
+
+// commitAll commits those of the workers that need it. It returns the round's
+// errors, or none when the context ends first.
+func (m *committer) commitAll(ctx context.Context, workers []*worker) []error {
+	requests := make([]commitRequest, len(workers))
+	for i, w := range workers {
+		requests[i].worker = w
+	}
+	if r, _ := m.rounds.post(requests...); r.wait(ctx) == nil {
+		return r.answers
+	}
+	return nil
+}
+
+func mayPass(err error) bool { return err != nil && fetch.ClassifyCommit(err) == fetch.CommitPassing }
 
 // awaitQuiet returns once no commit that began before the call is in flight.
 func (m *committer) awaitQuiet() {

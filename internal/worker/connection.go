@@ -74,8 +74,9 @@ func (c *connection) run(ctx context.Context) error {
 	// The background work outlives ctx, since the drain needs it.
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	for _, loop := range []func(context.Context){
-		c.lookout.watch, c.lookout.looks.run, c.locations.run, c.committer.rounds.run, c.committer.keepCommitting,
-		c.checkpoints.run, c.keepCheckpointing, c.writeDeadLetters,
+		c.lookout.watch, c.lookout.looks.run, c.locations.run, c.writeDeadLetters,
+		c.committer.rounds.run, c.committer.keepCommitting, c.committer.keepIdleCommits,
+		c.checkpoints.run, c.keepCheckpointing,
 	} {
 		c.background.Go(func() { loop(running) })
 	}
