@@ -148,7 +148,7 @@ func (s *Store) put(ctx context.Context, changes []change) error {
 		}
 	}
 	var trouble error
-	for _, err := range s.writer.Write(ctx, messages) {
+	for _, err := range s.client.Write(ctx, messages) {
 		if err != nil && !lasting(trouble) {
 			trouble = fmt.Errorf("write to it: %w", err)
 		}

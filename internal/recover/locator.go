@@ -23,7 +23,7 @@ type EpochProbe = func(ctx context.Context, p record.Partition, epoch int32, log
 
 // Locator gathers the evidence that Decide needs. It is safe for concurrent use.
 type Locator struct {
-	admin    *cluster.Admin
+	admin    Admin
 	store    *Store
 	sub      config.Subscription
 	policy   Policy
@@ -60,7 +60,7 @@ type Result struct {
 }
 
 // NewLocator does no I/O.
-func NewLocator(admin *cluster.Admin, store *Store, sub config.Subscription, readCommitted bool, epochEnd EpochProbe) *Locator {
+func NewLocator(admin Admin, store *Store, sub config.Subscription, readCommitted bool, epochEnd EpochProbe) *Locator {
 	return &Locator{
 		admin: admin, store: store, sub: sub, epochEnd: epochEnd,
 		policy: Policy{Start: sub.Start, Recover: sub.Recover, ReadCommitted: readCommitted},

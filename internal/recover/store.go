@@ -24,11 +24,10 @@ const patience = 10 * time.Second
 
 // Store is one group's view of its checkpoint topic. It is safe for concurrent use.
 type Store struct {
-	factory *connect.Factory
-	admin   *cluster.Admin
-	writer  *cluster.Writer
-	sub     config.Subscription
-	log     *slog.Logger
+	admin  Admin
+	client TopicClient
+	sub    config.Subscription
+	log    *slog.Logger
 	// partition is the only one that is used, so that all records have an order.
 	partition record.Partition
 	creates   bool
@@ -54,19 +53,24 @@ type Store struct {
 
 // OpenStore returns at once. In the background it creates the topic, follows it
 // and recovers when it is mended or replaced. With checkpoints off it is empty.
-func OpenStore(f *connect.Factory, admin *cluster.Admin, sub config.Subscription, log *slog.Logger) *Store {
-	return openStore(f, admin, sub, log, true)
+func OpenStore(f *connect.Factory, admin Admin, sub config.Subscription, log *slog.Logger) *Store {
+	return OpenStoreOn(newKafkaTopic(f, sub), admin, sub, log)
+}
+
+// OpenStoreOn is OpenStore with a client of the caller's, which the store closes.
+func OpenStoreOn(client TopicClient, admin Admin, sub config.Subscription, log *slog.Logger) *Store {
+	return openStore(client, admin, sub, log, true)
 }
 
 // OpenExistingStore is OpenStore for those who only look: it creates no topic.
-func OpenExistingStore(f *connect.Factory, admin *cluster.Admin, sub config.Subscription, log *slog.Logger) *Store {
-	return openStore(f, admin, sub, log, false)
+func OpenExistingStore(f *connect.Factory, admin Admin, sub config.Subscription, log *slog.Logger) *Store {
+	return openStore(newKafkaTopic(f, sub), admin, sub, log, false)
 }
 
-func openStore(f *connect.Factory, admin *cluster.Admin, sub config.Subscription, log *slog.Logger, creates bool) *Store {
+func openStore(client TopicClient, admin Admin, sub config.Subscription, log *slog.Logger, creates bool) *Store {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
-		factory: f, admin: admin, writer: cluster.NewCompressingWriter(f, "gzip"), sub: sub, log: log,
+		admin: admin, client: client, sub: sub, log: log,
 		partition: record.Partition{Topic: sub.CheckpointTopic}, creates: creates,
 		stop: stop, changed: make(chan struct{}, 1), suspect: make(chan struct{}, 1), updated: make(chan struct{}),
 		tail: &tail{contents: newContents(sub)}, claims: map[record.Partition]*claim{},
@@ -81,7 +85,7 @@ func openStore(f *connect.Factory, admin *cluster.Admin, sub config.Subscription
 // Close waits for the background work to end.
 func (s *Store) Close() {
 	s.stop()
-	s.writer.Close()
+	s.client.Close()
 	s.running.Wait()
 }
 

@@ -27,8 +27,9 @@ func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
 type pod struct {
 	*Store
 	*Locator
-	t    *testing.T
-	feed bed.Feed
+	admin *cluster.Admin
+	t     *testing.T
+	feed  bed.Feed
 }
 
 func newPod(t *testing.T, feed bed.Feed, flags ...string) pod {
@@ -47,7 +48,7 @@ func newPod(t *testing.T, feed bed.Feed, flags ...string) pod {
 	noElections := func(context.Context, record.Partition, int32, int64) (int64, int32, error) {
 		return 0, 0, errors.New("no leader has changed")
 	}
-	return pod{s, NewLocator(admin, s, sub, true, noElections), t, feed}
+	return pod{s, NewLocator(admin, s, sub, true, noElections), admin, t, feed}
 }
 
 func (p pod) prepared() pod {
@@ -88,7 +89,7 @@ func (p pod) checkpoint(located Result, offset int64, final bool) error {
 func (p pod) commit(number int32, offset int64, metadata string) {
 	p.t.Helper()
 	bed.Until(p.t, func() error {
-		return p.Store.admin.SetCommits(p.t.Context(), map[record.Partition]cluster.Commit{p.at(number): {Offset: offset, Metadata: metadata}})
+		return p.admin.SetCommits(p.t.Context(), map[record.Partition]cluster.Commit{p.at(number): {Offset: offset, Metadata: metadata}})
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
-	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
@@ -72,38 +71,23 @@ func (s *Store) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	consumer, err := s.factory.NewConsumer(s.sub.Group, tailProperties())
+	follower, err := s.client.Follow()
 	if err != nil {
 		return err
 	}
-	defer consumer.Close()
-	if err := consumer.Assign([]kafka.TopicPartition{{Topic: &s.partition.Topic, Offset: kafka.OffsetBeginning}}); err != nil {
-		return err
-	}
+	defer follower.Close()
 	t := &tail{contents: newContents(s.sub), topicID: id}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.read(ctx, consumer, t) })
+	group.Go(func() error { return s.read(ctx, follower, t) })
 	group.Go(func() error { return s.watch(ctx, t) })
 	err = group.Wait()
 	s.update(func() { t.stopped, s.readTrouble = err, err })
 	return err
 }
 
-func tailProperties() connect.Properties {
-	return connect.Properties{Secondary: true, Fixed: kafka.ConfigMap{
-		"enable.partition.eof":       true,
-		"isolation.level":            "read_uncommitted",
-		"fetch.min.bytes":            1,
-		"fetch.wait.max.ms":          500,
-		"fetch.queue.backoff.ms":     10,
-		"queued.max.messages.kbytes": 1024,
-		"statistics.interval.ms":     0,
-	}}
-}
-
-func (s *Store) read(ctx context.Context, consumer *connect.Consumer, t *tail) error {
+func (s *Store) read(ctx context.Context, follower Follower, t *tail) error {
 	for ctx.Err() == nil {
-		switch event := consumer.Poll(250 * time.Millisecond).(type) {
+		switch event := follower.Next(ctx).(type) {
 		case *kafka.Message:
 			if event.TopicPartition.Error != nil {
 				return cluster.Classify(event.TopicPartition.Error)

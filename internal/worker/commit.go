@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
@@ -42,14 +41,14 @@ type committer struct {
 	rounds *batcher[commitRequest, error]
 
 	// sending is held from checking that the partitions are ours until Kafka has
-	// answered. It guards the rest.
-	sending       sync.Mutex
+	// answered. It guards the rest. Waiting for a mutex would stop a fake clock.
+	sending       chan struct{}
 	metadataLimit int
 	failingSince  time.Time
 }
 
 func newCommitter(c *connection) *committer {
-	m := &committer{c: c, metadataLimit: recovery.MetadataLimit}
+	m := &committer{c: c, sending: make(chan struct{}, 1), metadataLimit: recovery.MetadataLimit}
 	m.rounds = newBatcher(m.commit)
 	return m
 }
@@ -92,13 +91,13 @@ func mayPass(err error) bool { return err != nil && fetch.ClassifyCommit(err) ==
 
 // awaitQuiet returns once no commit that began before the call is in flight.
 func (m *committer) awaitQuiet() {
-	m.sending.Lock()
-	defer m.sending.Unlock()
+	m.sending <- struct{}{}
+	<-m.sending
 }
 
 func (m *committer) commit(_ context.Context, requests []commitRequest) []error {
-	m.sending.Lock()
-	defer m.sending.Unlock()
+	m.sending <- struct{}{}
+	defer func() { <-m.sending }()
 	always := map[*worker]bool{}
 	for _, request := range requests {
 		always[request.worker] = always[request.worker] || request.always

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
 	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
@@ -27,11 +26,9 @@ type connection struct {
 	problems *problems
 	outage   fetch.Outage
 
-	member *fetch.Member
-	admin  *cluster.Admin
-	store  *recovery.Store
+	clients
 	// reader and locator are set before prepared is.
-	reader   *fetch.Reader
+	reader   reader
 	locator  *recovery.Locator
 	prepared atomic.Bool
 
@@ -56,14 +53,9 @@ func newConnection(s *Subscription) (c *connection, err error) {
 		Subscription: s, problems: newProblems(s.log), turns: newTurns(s.budget.Turns),
 		roster: roster{workers: map[record.Partition]*worker{}}, ended: make(chan error, 1), visitors: newVisitors(),
 	}
-	if c.member, err = fetch.NewMember(s.factory, s.settings.Group, groupEvents{c}); err != nil {
+	if c.clients, err = s.dial(groupEvents{c}); err != nil {
 		return nil, err
 	}
-	if c.admin, err = cluster.NewAdmin(c.member.Client()); err != nil {
-		c.member.Close()
-		return nil, err
-	}
-	c.store = recovery.OpenStore(s.factory, c.admin, s.settings, s.log)
 	c.lookout, c.committer = newLookout(c), newCommitter(c)
 	c.locations, c.checkpoints = newBatcher(c.locate), newBatcher(c.writeCheckpoints)
 	return c, nil
@@ -98,7 +90,7 @@ func (c *connection) run(ctx context.Context) error {
 func (c *connection) steer(ctx context.Context) error {
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
-	rotated := c.factory.Rotated(watching)
+	rotated := c.rotated(watching)
 	var m membership
 	for {
 		if c.mustLeave() {
@@ -147,7 +139,7 @@ func (c *connection) end(err error) {
 // prepare makes what depends on the topics. It is called until it succeeds.
 func (c *connection) prepare(ctx context.Context, partitions int) (err error) {
 	if c.reader == nil {
-		if c.reader, err = fetch.NewReader(c.factory, c.settings.Group, c.budget, partitions, c.log); err != nil {
+		if c.reader, err = c.newReader(partitions); err != nil {
 			c.end(err)
 			return err
 		}
@@ -189,12 +181,12 @@ func (c *connection) close() {
 		defer close(closed)
 		c.background.Wait()
 		c.store.Close()
-		var clients sync.WaitGroup
+		var closing sync.WaitGroup
 		if c.reader != nil {
-			clients.Go(c.reader.Close)
+			closing.Go(c.reader.Close)
 		}
 		c.member.Close()
-		clients.Wait()
+		closing.Wait()
 	}()
 	select {
 	case <-closed:

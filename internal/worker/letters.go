@@ -12,7 +12,7 @@ func (c *connection) writeDeadLetters(ctx context.Context) {
 	if c.settings.DeadLetterTopic == "" {
 		return
 	}
-	writer := deadletter.NewWriter(c.factory, c.settings.DeadLetterTopic)
+	writer := c.newLetterWriter()
 	defer writer.Close()
 	for {
 		due := c.dispatcher.NextLetters(ctx)

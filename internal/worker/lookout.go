@@ -163,13 +163,14 @@ func (l *lookout) vouch(ctx context.Context, topic string) (string, error) {
 	l.mu.Lock()
 	age := time.Since(l.lookedAt)
 	id, err := l.verdict(topic)
-	if age > lookValidity/2 && !l.requested {
+	valid := age < lookValidity && err == nil
+	if valid && age > lookValidity/2 && !l.requested {
 		// Looking ahead of time spares a steady flow the wait.
 		l.requested = true
 		l.looks.post(struct{}{})
 	}
 	l.mu.Unlock()
-	if age < lookValidity && err == nil {
+	if valid {
 		return id, nil
 	}
 	return l.vouchAfresh(ctx, topic)

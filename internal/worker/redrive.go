@@ -43,7 +43,7 @@ func (s *Subscription) Redrive(ctx context.Context, fromStart bool, tell func(*p
 }
 
 func (r *redrive) run(ctx context.Context, fromStart bool) error {
-	topicID, extents, err := deadletter.Survey(ctx, r.c.admin, r.c.settings.DeadLetterTopic)
+	topicID, extents, err := r.c.admin.SurveyLetters(ctx, r.c.settings.DeadLetterTopic)
 	if errors.Is(err, cluster.ErrUnknownTopic) || errors.Is(err, cluster.ErrForbidden) {
 		return status.Error(codes.FailedPrecondition, err.Error())
 	} else if err != nil {
@@ -104,7 +104,7 @@ func (r *redrive) save(ctx context.Context, p record.Partition, progress record.
 
 func (r *redrive) partition(ctx context.Context, extent deadletter.Extent, at record.Progress) error {
 	extent.From = at.Offset
-	return deadletter.Read(ctx, r.c.reader, extent, func(records []record.Record) error {
+	return r.c.reader.ReadLetters(ctx, extent, func(records []record.Record) error {
 		records = slices.DeleteFunc(records, func(stored record.Record) bool { return at.Covers(stored.Offset) })
 		pending := r.deliver(ctx, records)
 		from, previous := at.Offset, at.Offset

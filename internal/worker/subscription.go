@@ -26,6 +26,7 @@ type Subscription struct {
 	settings   config.Subscription
 	log        *slog.Logger
 	factory    *connect.Factory
+	dial       func(fetch.GroupEvents) (clients, error)
 	budget     fetch.Budget
 	dispatcher *dispatch.Dispatcher
 	journal    *journal
@@ -51,11 +52,13 @@ type Subscription struct {
 func NewSubscription(settings config.Subscription, memory int64, observe delivery.Observer, log *slog.Logger) *Subscription {
 	log = log.With("subscription", settings.Name)
 	dispatcher := dispatch.New(settings, dispatch.Limits{Memory: memory / 2, MaxDoneRanges: recovery.MaxDoneRanges}, observe)
-	return &Subscription{
+	s := &Subscription{
 		settings: settings, log: log, factory: connect.NewFactory(settings.Kafka, log), budget: fetch.NewBudget(memory / 2),
 		dispatcher: dispatcher, journal: newJournal(log, dispatcher.Report), memory: newPositionMemory(),
 		drainChanged: newSignal(), changed: make(chan struct{}),
 	}
+	s.dial = s.dialKafka
+	return s
 }
 
 // Name is the subscription's name.

@@ -9,8 +9,9 @@ import (
 type visitors struct {
 	closing context.Context
 	cancel  context.CancelFunc
-	// inside is held for reading by each visitor.
-	inside sync.RWMutex
+	// door keeps a visitor from entering while the others are being dismissed.
+	door   sync.Mutex
+	inside sync.WaitGroup
 }
 
 func newVisitors() *visitors {
@@ -21,23 +22,25 @@ func newVisitors() *visitors {
 
 // enter is false once the connection is closing.
 func (v *visitors) enter(ctx context.Context) (visit context.Context, leave func(), ok bool) {
-	v.inside.RLock()
+	v.door.Lock()
+	defer v.door.Unlock()
 	if v.closing.Err() != nil {
-		v.inside.RUnlock()
 		return nil, nil, false
 	}
+	v.inside.Add(1)
 	visit, cancel := context.WithCancel(ctx)
 	unlink := context.AfterFunc(v.closing, cancel)
 	return visit, func() {
 		unlink()
 		cancel()
-		v.inside.RUnlock()
+		v.inside.Done()
 	}, true
 }
 
 // dismiss returns once all have left.
 func (v *visitors) dismiss() {
+	v.door.Lock()
 	v.cancel()
-	v.inside.Lock()
-	defer v.inside.Unlock()
+	v.door.Unlock()
+	v.inside.Wait()
 }
