@@ -66,7 +66,7 @@ func (m *committer) keepCommitting(ctx context.Context) {
 
 // keepIdleCommits is for an interval too long to keep idle offsets from expiring.
 func (m *committer) keepIdleCommits(ctx context.Context) {
-	for m.c.settings.CommitInterval > idleCommitInterval && sleep(ctx, idleCommitInterval, nil) {
+	for m.c.settings.CommitInterval > idleCommitInterval && sleep(ctx, idleCommitInterval/4, nil) {
 		m.commitAll(ctx, slices.DeleteFunc(m.c.roster.all(), func(w *worker) bool {
 			held, ok := w.snapshot()
 			return !ok || !w.isCommitted(held.position)
