@@ -112,7 +112,7 @@ func (s *Store) Readable() bool {
 	return !s.off() && s.readTrouble == nil
 }
 
-// Changed is signalled when the orders or the protection change.
+// Changed is signalled when the orders, their being readable or the protection change.
 func (s *Store) Changed() <-chan struct{} { return s.changed }
 
 // Stored is what the topic held about a partition when it was last read.
@@ -198,7 +198,7 @@ func (s *Store) update(change func()) {
 	if wasReadable && s.readTrouble != nil {
 		s.unreadableSince = time.Now()
 	}
-	if wasProtected != (s.trouble() == nil) {
+	if wasReadable != (s.readTrouble == nil) || wasProtected != (s.trouble() == nil) {
 		signal(s.changed)
 	}
 	s.logProtection()
