@@ -9,8 +9,8 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
-// ResumeMargin is how long before its resume time a position is taken up by time.
-const ResumeMargin = time.Minute
+// resumeMargin is how long before its resume time a position is taken up by time.
+const resumeMargin = time.Minute
 
 // check returns the found decision if its position is still good in the log.
 func (e Evidence) check(found Decision) (Decision, error) {
@@ -62,7 +62,7 @@ func (e Evidence) ByTime(p Position) (Position, error) {
 	if p.ResumeTime <= 0 {
 		return e.earliest(), nil
 	}
-	offset, err := e.offsetAt(max(p.ResumeTime-ResumeMargin.Milliseconds(), 0))
+	offset, err := e.offsetAt(max(p.ResumeTime-resumeMargin.Milliseconds(), 0))
 	if err != nil || offset == cluster.NoOffset {
 		return e.earliest(), err
 	}

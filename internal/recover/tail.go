@@ -15,7 +15,9 @@ import (
 )
 
 const (
-	verifyEvery = 10 * time.Second
+	catchUpEvery = 10 * time.Second
+	// verifyEvery is long, since the binding leaks the topic's name at each DescribeConfigs.
+	verifyEvery = 10 * time.Minute
 	minRetry    = 50 * time.Millisecond
 	maxRetry    = 3 * time.Second
 	// stallLimit is how long a tail may read nothing while it is behind.
@@ -129,8 +131,13 @@ func (s *Store) watch(ctx context.Context, t *tail) error {
 	if err := s.restore(ctx, t); err != nil {
 		return err
 	}
-	for {
-		_, err := s.verify(ctx)
+	for verifyAt := time.Now().Add(verifyEvery); ; {
+		var err error
+		if !time.Now().Before(verifyAt) {
+			if _, err = s.verify(ctx); err == nil {
+				verifyAt = time.Now().Add(verifyEvery)
+			}
+		}
 		if err == nil {
 			err = s.catchUp(ctx, t)
 		}
@@ -143,13 +150,14 @@ func (s *Store) watch(ctx context.Context, t *tail) error {
 				signal(s.changed)
 			}
 		})
-		wait := verifyEvery
+		wait := catchUpEvery
 		if err != nil {
 			wait = maxRetry / 3
 		}
 		select {
 		case <-time.After(wait):
 		case <-s.suspect:
+			verifyAt = time.Time{}
 		case <-ctx.Done():
 			return ctx.Err()
 		}
