@@ -148,7 +148,7 @@ func (l *lookout) look(ctx context.Context) error {
 		case topic.Err != nil:
 		case !seen:
 			l.ids[name] = topic.ID
-			l.c.memory.noteTopic(name, topic.ID, l.clusterID)
+			l.c.remembered.noteTopic(name, topic.ID, l.clusterID)
 		case first != topic.ID:
 			l.c.log.Warn("a topic has another id now; reconnecting", "topic", name, "old_id", first, "new_id", topic.ID)
 			l.c.end(nil)

@@ -78,7 +78,7 @@ func (w *worker) locate(ctx context.Context) (location, error) {
 	if err != nil {
 		return location{}, err
 	}
-	request := recovery.Request{Partition: w.partition, Remembered: w.c.memory.recall(w.partition)}
+	request := recovery.Request{Partition: w.partition, Remembered: w.c.remembered.recall(w.partition)}
 	held, _ := w.snapshot()
 	if held.lane != nil {
 		request.Reading = &recovery.Reading{Position: held.position}

@@ -96,7 +96,7 @@ func (c *connection) assign(partitions []record.Partition) {
 		r.workers[p] = startWorker(c, p)
 	}
 	if len(added) > 0 {
-		c.log.Info("partitions assigned", "partitions", describe(added))
+		c.log.Info("partitions assigned", "partitions", briefly(added))
 	}
 }
 
@@ -140,11 +140,11 @@ func (c *connection) release(workers []*worker, lost bool) (unsaved error) {
 	switch {
 	case len(workers) == 0:
 	case lost:
-		c.log.Warn("partitions lost, so what was acknowledged since their last commit comes again", "partitions", describe(partitions))
+		c.log.Warn("partitions lost, so what was acknowledged since their last commit comes again", "partitions", briefly(partitions))
 	case unsaved != nil:
-		c.log.Error("partitions released without their last commit", "partitions", describe(partitions), "error", unsaved)
+		c.log.Error("partitions released without their last commit", "partitions", briefly(partitions), "error", unsaved)
 	default:
-		c.log.Info("partitions released", "partitions", describe(partitions))
+		c.log.Info("partitions released", "partitions", briefly(partitions))
 	}
 	return unsaved
 }
@@ -158,8 +158,8 @@ func lanesOf(workers []*worker) (lanes []*dispatch.Lane) {
 	return lanes
 }
 
-// describe keeps a log line short however many partitions there are.
-func describe(partitions []record.Partition) string {
+// briefly keeps a log line short however many partitions there are.
+func briefly(partitions []record.Partition) string {
 	const most = 24
 	slices.SortFunc(partitions, record.Partition.Compare)
 	if len(partitions) > most {

@@ -30,7 +30,7 @@ type Subscription struct {
 	budget     fetch.Budget
 	dispatcher *dispatch.Dispatcher
 	journal    *journal
-	memory     *positionMemory
+	remembered *positionMemory
 	// drainChanged wakes the connection when a drain is asked for or called off.
 	drainChanged signal
 
@@ -54,7 +54,7 @@ func NewSubscription(settings config.Subscription, memory int64, observe deliver
 	dispatcher := dispatch.New(settings, dispatch.Limits{Memory: memory / 2, MaxDoneRanges: recovery.MaxDoneRanges}, observe)
 	s := &Subscription{
 		settings: settings, log: log, factory: connect.NewFactory(settings.Kafka, log), budget: fetch.NewBudget(memory / 2),
-		dispatcher: dispatcher, journal: newJournal(log, dispatcher.Report), memory: newPositionMemory(),
+		dispatcher: dispatcher, journal: newJournal(log, dispatcher.Report), remembered: newPositionMemory(),
 		drainChanged: newSignal(), changed: make(chan struct{}),
 	}
 	s.dial = s.dialKafka

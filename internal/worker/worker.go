@@ -129,7 +129,7 @@ func (w *worker) release(ctx context.Context) {
 	if !ok {
 		return
 	}
-	c.memory.remember(w.partition, held.position)
+	c.remembered.remember(w.partition, held.position)
 	if w.released.Load() {
 		return
 	}
