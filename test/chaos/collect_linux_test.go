@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/app"
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
@@ -132,16 +130,11 @@ func (r *run) readLog(pod int, life *process) {
 // showStatus asks the sidecars of a group that has stalled for their own account.
 func (r *run) showStatus() {
 	for _, p := range r.pods {
-		conn, err := app.Dial(p.grpcAddr)
-		bed.Must(r.t, err)
-		ctx, cancel := context.WithTimeout(r.t.Context(), 5*time.Second)
-		status, err := pb.NewAdminServiceClient(conn).Status(ctx, &pb.StatusRequest{})
+		status, err := p.status()
 		for _, s := range status.GetSubscriptions() {
 			s.Recoveries = nil
 		}
 		r.t.Logf("status of pod %d (error: %v): %v", p.id, err, status)
-		cancel()
-		conn.Close()
 	}
 }
 

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/app"
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
@@ -98,6 +100,17 @@ func (r *run) startPod(id int) *pod {
 
 func (p *pod) sidecar() *process { return p.sidecars[len(p.sidecars)-1] }
 func (p *pod) app() *process     { return p.apps[len(p.apps)-1] }
+
+func (p *pod) status() (*pb.StatusResponse, error) {
+	conn, err := app.Dial(p.grpcAddr)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(p.run.t.Context(), 5*time.Second)
+	defer cancel()
+	return pb.NewAdminServiceClient(conn).Status(ctx, &pb.StatusRequest{})
+}
 
 func (p *pod) startSidecar() {
 	r := p.run

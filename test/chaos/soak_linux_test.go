@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 	"testing"
@@ -22,7 +23,7 @@ func TestSoak(t *testing.T) {
 	s.records, s.memory = int(recordsPerSecond*soakSpan.Seconds()), "8MiB"
 	binary := bed.Binary(t)
 	// No fault here ends a session, and a busy machine should not either.
-	r := startRun(t, startCluster(t, 30*time.Second), s, binary)
+	r := startRun(t, startCluster(t, 10*time.Second), s, binary)
 	watches := []*watch{newWatch(r.pods[0]), newWatch(r.pods[1])}
 
 	ctx, cancel := context.WithTimeout(t.Context(), *soakSpan)
@@ -33,6 +34,7 @@ func TestSoak(t *testing.T) {
 		churn.Go(func() {
 			for in := (injector{r, rand.New(rand.NewPCG(uint64(s.seed), uint64(pod)))}); ctx.Err() == nil; time.Sleep(in.between(time.Second, 4*time.Second)) {
 				fault(in, r.pods[pod])
+				r.pods[pod].awaitPartitions()
 			}
 		})
 	}
@@ -60,4 +62,13 @@ func TestSoak(t *testing.T) {
 			}
 		}
 	}
+}
+
+// awaitPartitions keeps the churn from ending members that are still joining. Those
+// may fail to leave, and then hold every rebalance up for a session time-out.
+func (p *pod) awaitPartitions() {
+	bed.Eventually(p.run.t, fmt.Sprint("pod ", p.id, " to get a partition"), func() bool {
+		status, err := p.status()
+		return err == nil && len(status.GetSubscriptions()[0].GetPartitions()) > 0
+	})
 }
