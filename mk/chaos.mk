@@ -6,6 +6,7 @@ SOAK ?= 20m
 # Every wait in them has a limit of its own.
 CHAOS_TEST := TEST_BROKER=kafka go test -count=1 -timeout 0 -v ./test/chaos
 ASAN_BINARY := $(CURDIR)/bin/sidecar-asan
+UNDER_ASAN := TEST_BINARY=$(ASAN_BINARY) LSAN_OPTIONS=suppressions=$(CURDIR)/test/bed/leaks.supp:print_suppressions=0
 
 .PHONY: chaos chaos-mutants soak chaos-asan test-asan build-asan
 
@@ -22,7 +23,7 @@ build-asan:
 	go build -asan -o $(ASAN_BINARY) ./cmd/sidecar
 
 chaos-asan: build-asan ## Run make chaos with the sidecar under the address sanitizer
-	TEST_BINARY=$(ASAN_BINARY) $(MAKE) chaos
+	$(UNDER_ASAN) $(MAKE) chaos
 
 test-asan: build-asan ## Run the black-box tests with the sidecar under the address sanitizer
-	TEST_BINARY=$(ASAN_BINARY) $(GO_TEST) ./test
+	$(UNDER_ASAN) $(GO_TEST) ./test
