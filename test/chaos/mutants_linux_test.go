@@ -64,7 +64,8 @@ func (m mutant) source(t *testing.T) string {
 func (m mutant) build(t *testing.T) (binary string) {
 	overlay, err := json.Marshal(map[string]any{"Replace": map[string]string{m.file: bed.File(t, "mutant.go", m.source(t))}})
 	bed.Must(t, err)
-	binary = filepath.Join(t.TempDir(), "sidecar")
+	binary, err = filepath.Abs(filepath.Join(moduleRoot, ".cache", "mutants", m.name))
+	bed.Must(t, err)
 	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-overlay", bed.File(t, "overlay.json", string(overlay)), "-o", binary, "./cmd/sidecar")
 	build.Dir = moduleRoot
 	if out, err := build.CombinedOutput(); err != nil {
