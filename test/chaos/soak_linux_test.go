@@ -23,7 +23,10 @@ func TestSoak(t *testing.T) {
 	s.records, s.memory = int(recordsPerSecond*soakSpan.Seconds()), "8MiB"
 	binary := bed.Binary(t)
 	// No fault here ends a session, and a busy machine should not either.
-	r := startRun(t, startCluster(t, 10*time.Second), s, binary)
+	cluster := startCluster(t, 10*time.Second)
+	// As in the image. Else each rejoin's new threads fill more of glibc's arenas, eight a core.
+	t.Setenv("MALLOC_ARENA_MAX", "2")
+	r := startRun(t, cluster, s, binary)
 	watches := []*watch{newWatch(r.pods[0]), newWatch(r.pods[1])}
 
 	ctx, cancel := context.WithTimeout(t.Context(), *soakSpan)
