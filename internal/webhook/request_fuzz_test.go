@@ -23,7 +23,7 @@ const someTraceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01
 func addRecords(f *testing.F) {
 	const ownEvent = "ce_specversion=1.0|ce_id=1|ce_source=/s|ce_type=t|"
 	for _, seed := range [][3]string{
-		{"k", `{"a": 1}`, "a=1|b=\x00|a=|x"},
+		{" k+ ", `{"a": 1}`, "a=1|b=\x00|a=|x"},
 		{"\r\nHost: x", "\xff", "a b:=\r\n\r\n|content-type=text/plain\r\nX: y"},
 		{"", "é\n", "content-type=text/plain; charset=utf-8|traceparent=" + someTraceparent + "|tracestate=a=b"},
 		{"", "{", ownEvent + "ce_subject=a \"b\" %é|ce_kafkakey=other|ce_time=now|content-type=application/json"},
