@@ -86,12 +86,6 @@ func (c *fileContents) readHeaders(paths map[string]string) error {
 	var lines strings.Builder
 	userAgent := "User-Agent: kafka-sidecar\r\n"
 	for _, name := range slices.Sorted(maps.Keys(paths)) {
-		if !httpguts.ValidHeaderFieldName(name) {
-			return fmt.Errorf("webhook header %q: not a valid header name", name)
-		}
-		if ownHeader(strings.ToLower(name)) {
-			return fmt.Errorf("webhook header %s: the sidecar controls this header; choose another name", name)
-		}
 		value, err := readText(paths[name])
 		if err != nil {
 			return fmt.Errorf("webhook header %s: %w", name, err)
@@ -106,15 +100,6 @@ func (c *fileContents) readHeaders(paths map[string]string) error {
 	}
 	c.headers = userAgent + lines.String()
 	return nil
-}
-
-func ownHeader(name string) bool {
-	switch name {
-	case "host", "connection", "content-length", "content-type", "content-encoding", "transfer-encoding",
-		"expect", "upgrade", "traceparent", "tracestate", "webhook-id", "webhook-timestamp", "webhook-signature":
-		return true
-	}
-	return strings.HasPrefix(name, "ce-") || strings.HasPrefix(name, "kafka-") || strings.HasPrefix(name, "sidecar-")
 }
 
 func (c *fileContents) readSecrets(path string) error {

@@ -88,19 +88,17 @@ func TestBadSettings(t *testing.T) {
 	const app = "http://127.0.0.1:1/"
 	good := writeFile(t, "hunter2")
 	for want, hook := range map[string]config.Webhook{
-		"must look like http":     {URL: "ftp://me:hunter2@app"},
-		"HOST:PORT":               {URL: app, NoticesURL: "app"},
-		"part of the webhook's":   {URL: "http://{topic}.test/"},
-		"content type":            {URL: app, ContentType: "json"},
-		"no such file":            {URL: app, CAFile: good + ".missing"},
-		"no PEM certificate":      {URL: app, CAFile: good},
-		"secret 2 in":             {URL: app, SigningSecretFile: writeFile(t, secret("a")+"\nhunter2")},
-		"at least 24 bytes":       {URL: app, SigningSecretFile: writeFile(t, "whsec_YWJj")},
-		"is empty":                {URL: app, SigningSecretFile: writeFile(t, "\n")},
-		"larger than":             {URL: app, CAFile: writeFile(t, strings.Repeat("x", maxFileBytes+1))},
-		"one line":                {URL: app, HeaderFiles: map[string]string{"X": writeFile(t, "hunter2\nEvil: 1")}},
-		"not a valid header name": {URL: app, HeaderFiles: map[string]string{"X Y": good}},
-		"choose another name":     {URL: app, HeaderFiles: map[string]string{"content-length": good}},
+		"must look like http":   {URL: "ftp://me:hunter2@app"},
+		"HOST:PORT":             {URL: app, NoticesURL: "app"},
+		"part of the webhook's": {URL: "http://{topic}.test/"},
+		"content type":          {URL: app, ContentType: "json"},
+		"no such file":          {URL: app, CAFile: good + ".missing"},
+		"no PEM certificate":    {URL: app, CAFile: good},
+		"secret 2 in":           {URL: app, SigningSecretFile: writeFile(t, secret("a")+"\nhunter2")},
+		"at least 24 bytes":     {URL: app, SigningSecretFile: writeFile(t, "whsec_YWJj")},
+		"is empty":              {URL: app, SigningSecretFile: writeFile(t, "\n")},
+		"larger than":           {URL: app, CAFile: writeFile(t, strings.Repeat("x", maxFileBytes+1))},
+		"one line":              {URL: app, HeaderFiles: map[string]string{"X": writeFile(t, "hunter2\nEvil: 1")}},
 	} {
 		sub := subscription(hook)
 		sub.Topics = append(sub.Topics, "^refunds-.*")
