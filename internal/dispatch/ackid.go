@@ -31,8 +31,8 @@ func appendBatchID(dst []byte, t token, seq uint64) []byte {
 	return strconv.AppendUint(append(dst, separator), seq, 10)
 }
 
-func appendRecordID(dst, batchID []byte, offset int64) []byte {
-	return strconv.AppendInt(append(append(dst, batchID...), separator), offset, 10)
+func appendRecordID(batchID []byte, offset int64) []byte {
+	return strconv.AppendInt(append(batchID, separator), offset, 10)
 }
 
 func parseAckID(text string) (ackID, bool) {

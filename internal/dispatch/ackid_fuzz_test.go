@@ -10,7 +10,7 @@ import (
 func spelled(id ackID) string {
 	text := appendBatchID(nil, id.token, id.ref.Seq)
 	if id.ref.Offset != ack.Whole {
-		text = appendRecordID(nil, text, id.ref.Offset)
+		text = appendRecordID(text, id.ref.Offset)
 	}
 	return string(text)
 }

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
@@ -78,22 +79,20 @@ func (s *session) launch(lane *Lane, dl *ack.Delivery, now time.Time) *delivery.
 // batchOf cuts all of a batch's ids from one string.
 func (l *Lane) batchOf(dl *ack.Delivery) *delivery.Batch {
 	const usualIDs = 72
-	items := make([]delivery.Item, dl.Len())
-	ends := make([]int, 0, 2*len(items))
-	text := appendBatchID(make([]byte, 0, usualIDs*len(items)+32), l.token, dl.Seq)
-	start := len(text)
-	for i := range items {
-		items[i].Record, items[i].Attempt = dl.Record(i)
-		text = l.ids.Append(text, items[i].Record)
-		ends = append(ends, len(text))
-		text = appendRecordID(text, text[:start], items[i].Offset)
-		ends = append(ends, len(text))
+	var all strings.Builder
+	all.Grow(usualIDs*dl.Len() + 32)
+	keep := func(id []byte) string {
+		all.Write(id)
+		return all.String()[all.Len()-len(id):]
 	}
-	all := string(text)
-	batch := &delivery.Batch{Partition: l.partition, AckID: all[:start], Items: items}
-	for i := range items {
-		items[i].ID, items[i].AckID = all[start:ends[2*i]], all[ends[2*i]:ends[2*i+1]]
-		start = ends[2*i+1]
+	var ackScratch, idScratch [usualIDs]byte
+	batchID := appendBatchID(ackScratch[:0], l.token, dl.Seq)
+	batch := &delivery.Batch{Partition: l.partition, AckID: keep(batchID), Items: make([]delivery.Item, dl.Len())}
+	for i := range batch.Items {
+		item := &batch.Items[i]
+		item.Record, item.Attempt = dl.Record(i)
+		item.ID = keep(l.ids.Append(idScratch[:0], item.Record))
+		item.AckID = keep(appendRecordID(batchID, item.Offset))
 	}
 	return batch
 }

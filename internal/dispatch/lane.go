@@ -189,7 +189,10 @@ func (l *Lane) changed() {
 		l.isSettled = true
 		close(l.settled)
 	}
-	d.wakeSessions()
+	// The ack of all that was read gives a session nothing to send or report.
+	if len(d.ready) > 0 || l.ledger.Pending() > 0 || l.starved {
+		d.wakeSessions()
+	}
 }
 
 func (l *Lane) nothingLeft() bool {

@@ -50,6 +50,8 @@ func newPublicGRPC(h Handlers, healthService *health.Server, door *door) *grpc.S
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 90 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
 		grpc.ConnectionTimeout(10 * time.Second),
+		// A goroutine that is kept need not grow its stack again for each Ack.
+		grpc.NumStreamWorkers(4),
 	}
 	if door.certificates != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(door.tlsConfig("h2"))))

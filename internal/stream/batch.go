@@ -21,22 +21,27 @@ const headerAllowance = 16
 // types. The field numbers are those of consumer.proto.
 type wireBatch struct{ *delivery.Batch }
 
-// MarshalWire is called by the server's codec.
+// MarshalWire is called by the server's codec. It reads each record's bytes in
+// one pass, since they have left the processor's cache by now.
 func (b wireBatch) MarshalWire() mem.BufferSlice {
-	sizes := make([]int, len(b.Items))
-	size := delimited(len(b.Partition.Topic)) + number(int64(b.Partition.Number)) + delimited(len(b.AckID))
+	buffer := buffers.Get(b.roomNeeded())
+	out := appendNumber(appendText((*buffer)[:0], 1, b.Partition.Topic), 2, int64(b.Partition.Number))
 	for i := range b.Items {
-		sizes[i] = recordSize(&b.Items[i])
-		size += delimited(sizes[i])
-	}
-	buffer := buffers.Get(delimited(size))
-	out := appendLength((*buffer)[:0], 1, size)
-	out = appendNumber(appendText(out, 1, b.Partition.Topic), 2, int64(b.Partition.Number))
-	for i := range b.Items {
-		out = appendRecord(appendLength(out, 3, sizes[i]), &b.Items[i])
+		item := &b.Items[i]
+		out = appendRecord(appendLength(out, 3, recordSize(item)), item)
 	}
 	*buffer = appendText(out, 4, b.AckID)
-	return mem.BufferSlice{mem.NewBuffer(buffer, &buffers)}
+	return mem.BufferSlice{mem.SliceBuffer(appendLength(nil, 1, len(*buffer))), mem.NewBuffer(buffer, &buffers)}
+}
+
+// roomNeeded is nearly always enough. Where it is not, the buffer grows.
+func (b wireBatch) roomNeeded() int {
+	const usualFraming = 128
+	size := usualFraming + len(b.Partition.Topic)
+	for i := range b.Items {
+		size += usualFraming + b.Items[i].Size()
+	}
+	return size
 }
 
 func recordSize(item *delivery.Item) int {
