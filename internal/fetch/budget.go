@@ -12,8 +12,8 @@ const nativeOverhead = 400
 type Budget struct {
 	// Fetch is what one response should take once it is decompressed and parsed.
 	Fetch int64
-	// Queue is where a partition stops fetching. It is above Fetch, or each
-	// response would stop it, and it would then wait out another's long poll.
+	// Queue is where a partition stops fetching. It is small so that Fetch can be
+	// large: a fetch costs the broker nearly the same whatever its size.
 	Queue int64
 	// Turns is how many partitions may have a full queue at once.
 	Turns int
@@ -21,14 +21,21 @@ type Budget struct {
 
 // NewBudget divides so many bytes.
 func NewBudget(bytes int64) Budget {
-	fetch := min(max(bytes/64, 16<<10), 4<<20)
-	queue := fetch + fetch/4
+	fetch := min(max(bytes/32, 32<<10), 4<<20)
+	queue := fetch / 4
 	// Buffers that are partly read, and malloc's holes, about double a full queue.
 	return Budget{Fetch: fetch, Queue: queue, Turns: int(max(1, bytes/(2*(queue+fetch))))}
 }
 
 // traffic is what the client has received so far.
 type traffic struct{ wireBytes, records, recordBytes int64 }
+
+func (t traffic) since(before traffic) traffic {
+	return traffic{t.wireBytes - before.wireBytes, t.records - before.records, t.recordBytes - before.recordBytes}
+}
+
+// memory is what the records took in librdkafka's queues.
+func (t traffic) memory() int64 { return t.recordBytes + t.records*nativeOverhead }
 
 // parseTraffic reads the totals at the end of librdkafka's statistics, and
 // spares parsing a kilobyte of JSON for each partition before them.
@@ -75,10 +82,8 @@ func (w *window) size() int64 {
 
 // observe follows a rise of the expansion at once, and a fall by halves.
 func (w *window) observe(now traffic) {
-	wire, records := now.wireBytes-w.last.wireBytes, now.records-w.last.records
-	if wire > 0 && records > 0 {
-		memory := now.recordBytes - w.last.recordBytes + records*nativeOverhead
-		w.expansion = max(1, float64(memory)/float64(wire), w.expansion/2)
+	if recent := now.since(w.last); recent.wireBytes > 0 && recent.records > 0 {
+		w.expansion = max(1, float64(recent.memory())/float64(recent.wireBytes), w.expansion/2)
 	}
 	w.last = now
 }

@@ -17,13 +17,6 @@ type GroupEvents interface {
 	Failed(kafka.Error)
 }
 
-// Outsider takes the events of a Member that only asks questions and never joins.
-type Outsider struct{ Outage }
-
-func (*Outsider) Assigned([]record.Partition)      {}
-func (*Outsider) Revoked([]record.Partition, bool) {}
-func (o *Outsider) Failed(err kafka.Error)         { o.Note(err) }
-
 // Member is the client that joins the group and commits. It fetches nothing.
 type Member struct {
 	client *connect.Consumer

@@ -91,6 +91,7 @@ func (r *Reader) register(p record.Partition) (*Queue, error) {
 		return nil, fmt.Errorf("%v is still being read for an earlier assignment", p)
 	}
 	r.lastID++
+	r.patience.busyAt = time.Now()
 	q := &Queue{reader: r, partition: p, id: r.lastID, filled: make(chan struct{}, 1)}
 	r.queues[q.id], r.reading[p] = q, true
 	return q, nil
@@ -142,7 +143,11 @@ func (q *Queue) seek(offset int64, epoch int32) error {
 
 // Read takes up to about room bytes of records, and at least one if there is
 // one. It does not wait.
-func (q *Queue) Read(room int64) Batch { return q.native.read(min(room, maxReadBytes)) }
+func (q *Queue) Read(room int64) Batch {
+	q.reader.draining <- struct{}{}
+	defer func() { <-q.reader.draining }()
+	return q.native.read(min(room, maxReadBytes))
+}
 
 // Filled is signalled when a queue that was Emptied has something to read.
 func (q *Queue) Filled() <-chan struct{} { return q.filled }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime"
 	"strconv"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ import (
 const ErrorBackoff = time.Second
 
 // pollInterval can be long, since whoever needs the polling goroutine interrupts it.
-const pollInterval = time.Second
+const pollInterval = 5 * time.Second
 
 // Reader fetches partitions, each into a queue of its own.
 type Reader struct {
@@ -40,9 +41,15 @@ type Reader struct {
 
 	// assigning orders the binding's assign calls, which are not safe together.
 	assigning sync.Mutex
+	// draining has a slot for each core. Go starts a thread for every goroutine
+	// that lingers in C, so without it threads would grow with the partitions.
+	draining chan struct{}
 
-	mu         sync.Mutex
-	window     window
+	mu       sync.Mutex
+	window   window
+	patience patience
+	// ownWait says that the user has not set fetch.wait.max.ms.
+	ownWait    bool
 	queues     map[uint64]*Queue
 	reading    map[record.Partition]bool
 	lastID     uint64
@@ -56,7 +63,9 @@ func NewReader(f *connect.Factory, group string, budget Budget, partitions int, 
 		return nil, err
 	}
 	r := &Reader{
-		client: client, log: log, stop: make(chan struct{}), window: window{target: budget.Fetch, ceiling: budget.Fetch},
+		client: client, log: log, stop: make(chan struct{}), draining: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		window:   window{target: budget.Fetch, ceiling: budget.Fetch},
+		patience: patience{queue: budget.Queue, lastAt: time.Now()}, ownWait: f.Property("fetch.wait.max.ms") == "",
 		queues: map[uint64]*Queue{}, reading: map[record.Partition]bool{}, partitions: map[string]int{},
 	}
 	if asked, err := strconv.ParseInt(f.Property("fetch.max.bytes"), 10, 64); err == nil {
@@ -77,7 +86,7 @@ func readerProperties(budget Budget, partitions int) connect.Properties {
 	return connect.Properties{
 		Secondary: true,
 		Defaults: kafka.ConfigMap{
-			"fetch.wait.max.ms":         100,
+			"fetch.wait.max.ms":         int(usualWait.Milliseconds()),
 			"max.partition.fetch.bytes": int(budget.Fetch),
 		},
 		Fixed: kafka.ConfigMap{
@@ -121,6 +130,7 @@ func (r *Reader) poll() {
 		case *kafka.Stats:
 			if now, ok := parseTraffic(event.String()); ok {
 				r.resize(func(w *window) { w.observe(now) })
+				r.adjustWait(now)
 			}
 		case kafka.Error:
 			r.log.Debug("the fetching client reported an error", "error", event.String())
@@ -137,6 +147,17 @@ func (r *Reader) resize(change func(*window)) {
 		if err := r.native.setNumber("fetch.max.bytes", size); err != nil {
 			r.log.Warn("the fetch size cannot be changed", "error", err)
 		}
+	}
+}
+
+func (r *Reader) adjustWait(total traffic) {
+	if !r.ownWait {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.native.setNumber("fetch.wait.max.ms", r.patience.observe(total, time.Now()).Milliseconds()); err != nil {
+		r.log.Warn("the fetch wait cannot be changed", "error", err)
 	}
 }
 

@@ -125,6 +125,28 @@ func TestFetchSizeChangesWhileTheClientRuns(t *testing.T) {
 	mu.Lock()
 	defer mu.Unlock()
 	if len(sizes) < 2 || sizes[0] != 1000 || sizes[len(sizes)-1] <= 250_000 {
-		t.Errorf("fetch sizes %v, want 1000 first and then most of 512 KiB", sizes)
+		t.Errorf("fetch sizes %v, want 1000 first and then most of 1 MiB", sizes)
+	}
+}
+
+// So does the rate of a busy partition beside quiet ones.
+func TestFetchWaitChangesWhileTheClientRuns(t *testing.T) {
+	t.Parallel()
+	reader, broker := newReader(t, kgo.StringRecord("x"))
+	lengthened := make(chan struct{})
+	once := sync.OnceFunc(func() { close(lengthened) })
+	broker.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if f, ok := request.(*kmsg.FetchRequest); ok && f.MaxWaitMillis == 500 {
+			once()
+		}
+		return nil, nil, false
+	})
+	queue, err := reader.Start(first, 0, record.NoEpoch)
+	must(t, err)
+	defer queue.Stop()
+	select {
+	case <-lengthened:
+	case <-time.After(time.Minute):
+		t.Error("an idle reader never asked for longer waits")
 	}
 }

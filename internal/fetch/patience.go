@@ -1,0 +1,38 @@
+package fetch
+
+import "time"
+
+const (
+	shortestWait = 2 * time.Millisecond
+	usualWait    = 100 * time.Millisecond
+	idleWait     = 500 * time.Millisecond
+	// idleAfter is the silence after which waits are idleWait.
+	idleAfter = time.Second
+)
+
+// patience says how long a broker may hold a fetch that finds nothing. A
+// partition whose queue is full is left out of the next fetch, and must sit it
+// out. Beside quiet partitions it would get only one response in each wait.
+type patience struct {
+	// queue is what a partition has left when it may fetch again.
+	queue  int64
+	last   traffic
+	lastAt time.Time
+	// busyAt is when records last came, or a partition started.
+	busyAt time.Time
+}
+
+// observe returns a wait that the queue outlasts at the present rate.
+func (p *patience) observe(total traffic, now time.Time) time.Duration {
+	memory, elapsed := total.since(p.last).memory(), now.Sub(p.lastAt)
+	p.last, p.lastAt = total, now
+	if memory > 0 {
+		p.busyAt = now
+		lasts := elapsed.Seconds() * float64(p.queue) / float64(memory)
+		return max(shortestWait, time.Duration(min(lasts, usualWait.Seconds())*float64(time.Second)))
+	}
+	if now.Sub(p.busyAt) < idleAfter {
+		return usualWait
+	}
+	return idleWait
+}
