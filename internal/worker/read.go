@@ -22,6 +22,9 @@ const (
 	// smallBacklog is what a partition may be behind and start without a turn, so
 	// that many quiet partitions start at once.
 	smallBacklog = 16
+	// From manyPartitions on, those that have caught up rest; restCheck is how often they look up.
+	manyPartitions = 100
+	restCheck      = 500 * time.Millisecond
 )
 
 // feeder moves one partition's records from librdkafka to its lane.
@@ -164,13 +167,28 @@ func (f *feeder) transfer(ctx context.Context, room int64) error {
 			f.clearTrouble()
 		}
 	}
-	if batch.AtEnd || batch.Emptied && f.hasTurn() && f.caughtUp() {
+	if f.hasTurn() && (batch.AtEnd || batch.Emptied && f.caughtUp()) {
 		f.endTurn()
+		if batch.Err == nil && f.c.turns.contended() && f.c.lookout.partitionCount() >= manyPartitions {
+			f.rest(ctx)
+			return nil
+		}
 	}
 	if batch.Emptied {
 		f.wait(ctx, f.queue.Filled())
 	}
 	return batch.Err
+}
+
+// rest keeps a partition that has worked off its backlog out of the fetches until
+// the others have too, or its log is seen to grow. librdkafka names every
+// partition in every fetch, which with hundreds costs more than the records.
+func (f *feeder) rest(ctx context.Context) {
+	f.stopFetching()
+	f.behind = false
+	next, _ := f.lane.Next()
+	for f.c.turns.contended() && f.logEnd() <= next && !f.resetOrdered() && sleep(ctx, restCheck, f.orders) {
+	}
 }
 
 func (f *feeder) caughtUp() bool {
