@@ -20,7 +20,7 @@ func (r *attempt) launch(ctx context.Context) (err error) {
 		if err := r.startSidecar(ctx); err != nil {
 			return err
 		}
-		return r.startApp("-role=stream", "-addr="+r.sidecar.GRPC, fmt.Sprint("-ack-every=", r.trial.ackEvery))
+		return r.startApp("-role=stream", "-addr="+r.sidecar.GRPC, fmt.Sprint("-ack-every=", r.trial.ackEvery), fmt.Sprint("-untuned=", r.trial.untuned))
 	case pollLoop:
 		err = r.startApp("-role=poll", "-addr="+r.kafka.Addr, "-group="+r.group, "-topic="+r.topic)
 		r.contender = r.app

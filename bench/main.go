@@ -38,7 +38,7 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 3, "runs of each contender")
 	flag.Float64Var(&o.scale, "scale", 1, "a factor on the numbers of records and on the idle time")
 	flag.IntVar(&o.profileSeconds, "pprof", 0, "profile the sidecar for this many `seconds` from the first timed record")
-	flag.IntVar(&o.jvmWarmUp, "jvm-warm-up", 150_000, "`records` that Camel forwards before its clock starts")
+	flag.IntVar(&o.jvmWarmUp, "jvm-warm-up", 400_000, "`records` that Camel forwards before its clock starts")
 	flag.DurationVar(&o.timeout, "timeout", 3*time.Minute, "the longest that one run may take")
 	flag.BoolVar(&o.noPeers, "no-peers", false, "run only the sidecar")
 	flag.BoolVar(&o.keep, "keep", false, "leave the broker running for later invocations")

@@ -19,6 +19,10 @@ var allRows = []row{
 	{"stream-1k", []goal{
 		ratio("gRPC stream, 1 KiB", "`Poll` loop in the app", rate, stream1K, poll1K).wants(atLeast, 1).aiming(1.5),
 	}},
+	{"untuned", []goal{
+		ratio("gRPC stream, 100 B, untuned app", "`Poll` loop in the app", rate, untuned100, poll100).wants(atLeast, 1),
+		ratio("gRPC stream, 1 KiB, untuned app", "`Poll` loop in the app", rate, untuned1K, poll1K).wants(atLeast, 1),
+	}},
 	{"collect", []goal{
 		ratio("gRPC stream, an ack every 100,000 records", "An ack for each batch", rate, streamCollect, stream1K).wants(atLeast, 0.7),
 	}},
@@ -26,6 +30,9 @@ var allRows = []row{
 		ratio("1,000 partitions, rate", "12 partitions", rate, streamWide, stream1K).wants(atLeast, 0.7),
 		// Go's runtime starts a few threads more or fewer from run to run.
 		excess("1,000 partitions, threads", "12 partitions", threads, streamWide, stream1K).wants(atMost, 3),
+	}},
+	{"skew", []goal{
+		ratio("One busy partition of 12", "12 busy partitions", rate, streamSkewed, stream1K).wants(atLeast, 0.3),
 	}},
 	{"backlog", []goal{
 		ratio("Ten times the backlog, peak memory", "150 MB of backlog", memory, stream1K, streamShort).wants(atMost, 1.1),
@@ -55,8 +62,9 @@ var allRows = []row{
 		highest("Idle on 12 partitions, peak memory", "", memory, streamIdle).wants(under, 45),
 	}},
 	{"memory", []goal{
-		highest("Peak memory at full rate, in the hungriest case", "", memory,
-			stream100, stream1K, streamWide, webhookOrdered, webhookUnordered, webhookBatch).wants(under, 128),
+		highest("Peak memory at full rate, the hungriest case on 12 partitions", "", memory,
+			stream100, stream1K, webhookOrdered, webhookUnordered, webhookBatch).wants(under, 128),
+		highest("Peak memory at full rate, 1,000 partitions", "", memory, streamWide).wants(under, 128),
 	}},
 }
 

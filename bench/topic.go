@@ -21,11 +21,17 @@ const (
 )
 
 // shape is what a topic holds. Trials with the same shape share the topic.
-type shape struct{ partitions, size, records int }
+type shape struct {
+	partitions, size, records int
+	// empty is how many of the partitions get no record.
+	empty int
+}
 
-func (s shape) name() string { return fmt.Sprintf("p%d-b%d-n%d", s.partitions, s.size, s.records) }
+func (s shape) name() string {
+	return fmt.Sprintf("p%d-e%d-b%d-n%d", s.partitions, s.empty, s.size, s.records)
+}
 
-// scaled leaves no partition empty.
+// scaled keeps a record for each partition.
 func (s shape) scaled(scale float64) shape {
 	s.records = max(int(float64(s.records)*scale), s.partitions)
 	return s
@@ -106,7 +112,7 @@ func (b *broker) newProducer(topic string, s shape, more ...kgo.Opt) (*producer,
 		return nil, err
 	}
 	return &producer{
-		client: client, partitions: s.partitions, template: payload.New(s.size),
+		client: client, partitions: s.partitions - s.empty, template: payload.New(s.size),
 		headers: []kgo.RecordHeader{{Key: "source", Value: []byte("checkout")}},
 		random:  rand.New(rand.NewPCG(1, 2)), failure: kgo.AbortingFirstErrPromise(client),
 	}, nil

@@ -42,7 +42,9 @@ type trial struct {
 	sidecarFlags []string
 	handler      time.Duration
 	ackEvery     int
-	warmsBroker  bool
+	// untuned leaves the app's gRPC client and collector at their defaults.
+	untuned     bool
+	warmsBroker bool
 }
 
 // addWarmUp puts untimed records in front of the trial's own.
@@ -76,6 +78,9 @@ var (
 	stream1K  = &trial{name: "stream-1k", label: "Sidecar, stream, 1 KiB", topic: longBacklog}
 	poll1K    = &trial{name: "poll-1k", label: "Poll loop, 1 KiB", contender: pollLoop, topic: longBacklog, warmsBroker: true}
 
+	untuned100 = &trial{name: "untuned-100", label: "Sidecar, stream, 100 B, untuned app", topic: smallValues, untuned: true}
+	untuned1K  = &trial{name: "untuned-1k", label: "Sidecar, stream, 1 KiB, untuned app", topic: longBacklog, untuned: true}
+
 	streamCollect = &trial{
 		name: "stream-collect", label: "Sidecar, stream, an ack every 100,000", topic: longBacklog, ackEvery: 100_000,
 		sidecarFlags: []string{"--max-in-flight=200000", "--max-open-batches=200000", "--memory=512MiB"},
@@ -83,6 +88,10 @@ var (
 	streamWide = &trial{
 		name: "stream-wide", label: "Sidecar, stream, 1,000 partitions",
 		topic: shape{partitions: 1000, size: kib, records: longBacklog.records},
+	}
+	streamSkewed = &trial{
+		name: "stream-skewed", label: "Sidecar, stream, one busy partition of 12",
+		topic: shape{partitions: 12, empty: 11, size: kib, records: 300_000},
 	}
 	streamShort = &trial{name: "stream-short", label: "Sidecar, stream, a tenth of the backlog", topic: shortBacklog}
 
@@ -118,8 +127,10 @@ var (
 
 // peerSettings repeats, for the report, what app/, camel/ and dapr/ set.
 var peerSettings = map[contender]string{
-	pollLoop: "Poll loop: confluent-kafka-go with `fetch.queue.backoff.ms=10`, `fetch.wait.max.ms=100`, `enable.auto.offset.store=false` " +
-		"and `auto.commit.interval.ms=1000`; it stores offsets after every 1,000 records",
+	sidecarStream: "gRPC app: the generated Go client with `fastcodec`, fixed windows of 4 MiB, a read buffer of 256 KiB and `GOGC=400`. " +
+		"The untuned app has none of these",
+	pollLoop: "Poll loop: confluent-kafka-go with `fetch.queue.backoff.ms=10`, `fetch.wait.max.ms=100`, `enable.auto.offset.store=false`, " +
+		"`auto.commit.interval.ms=1000` and `GOGC=400`; it stores offsets after every 1,000 records",
 	camel: "Apache Camel: `consumersCount=12`, `maxPollRecords=2000`, `autoCommitEnable=false`, `allowManualCommit=true`, `breakOnFirstError=true`, " +
 		"unlimited redelivery, a commit after each poll; values stay bytes, no headers are mapped, no stream caching; `-XX:+UseParallelGC`",
 	daprComponent: "Dapr's Kafka component: `pubsub/kafka` as a library with `initialOffset=oldest` and `consumeRetryEnabled=true`, posting with `net/http` " +

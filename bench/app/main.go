@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/kafkasidecar/kafka-sidecar/bench/tally"
@@ -18,6 +19,7 @@ type options struct {
 	tally.Plan
 	role, addr, group, topic string
 	ackEvery, size, senders  int
+	untuned                  bool
 }
 
 func main() {
@@ -31,6 +33,7 @@ func main() {
 	flag.DurationVar(&o.Handler, "handler", 0, "the time that each record takes")
 	flag.BoolVar(&o.Latency, "latency", false, "measure each record's latency")
 	flag.IntVar(&o.ackEvery, "ack-every", 1, "stream: records to collect before acknowledging")
+	flag.BoolVar(&o.untuned, "untuned", false, "stream: use the defaults of gRPC and Go")
 	flag.IntVar(&o.size, "size", 1024, "post: bytes in a value")
 	flag.IntVar(&o.senders, "senders", 64, "post: requests at once")
 	flag.Parse()
@@ -42,6 +45,10 @@ func main() {
 func play(o options) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
+	if (o.role == "stream" || o.role == "poll") && !o.untuned {
+		// With so small a heap, the default collects after every few batches.
+		debug.SetGCPercent(400)
+	}
 	count := tally.New(o.Plan, os.Stdout)
 	switch o.role {
 	case "stream":

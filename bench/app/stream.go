@@ -8,14 +8,26 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/kafkasidecar/kafka-sidecar/api/fastcodec"
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/bench/tally"
 )
 
-// stream uses the generated client with gRPC's defaults. One goroutine receives
+const (
+	window     = 4 << 20
+	readBuffer = 256 << 10
+)
+
+// stream uses the generated client. One goroutine receives
 // and another acknowledges, so that receiving never waits for a call.
 func stream(ctx context.Context, o options, count *tally.Tally) error {
-	conn, err := grpc.NewClient(o.addr, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	dialling := []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}
+	var calling []grpc.CallOption
+	if !o.untuned {
+		dialling = append(dialling, grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithReadBufferSize(readBuffer))
+		calling = append(calling, fastcodec.CallOption())
+	}
+	conn, err := grpc.NewClient(o.addr, dialling...)
 	if err != nil {
 		return err
 	}
@@ -29,7 +41,7 @@ func stream(ctx context.Context, o options, count *tally.Tally) error {
 	}
 	both.Go(func() error { return acknowledge(ctx, client, done) })
 	both.Go(func() error {
-		messages, err := client.Receive(ctx, &pb.ReceiveRequest{})
+		messages, err := client.Receive(ctx, &pb.ReceiveRequest{}, calling...)
 		if err != nil {
 			return err
 		}
