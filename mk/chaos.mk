@@ -22,8 +22,9 @@ soak: ## Rebalance for the time SOAK, and fail if memory, goroutines, threads or
 build-asan:
 	go build -asan -o $(ASAN_BINARY) ./cmd/sidecar
 
+# The sanitizer slows the sidecar down, so it gets fewer records.
 chaos-asan: build-asan ## Run make chaos with the sidecar under the address sanitizer
-	$(UNDER_ASAN) $(MAKE) chaos
+	$(UNDER_ASAN) $(MAKE) chaos TESTFLAGS='-records 100000 $(TESTFLAGS)'
 
 test-asan: build-asan ## Run the black-box tests with the sidecar under the address sanitizer
 	$(UNDER_ASAN) $(GO_TEST) ./test

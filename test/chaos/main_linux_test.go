@@ -19,11 +19,12 @@ import (
 const appVariable = "CHAOS_APP"
 
 var (
-	seedCount  = flag.Int("seeds", 0, "run this many seeds of TestChaos")
-	firstSeed  = flag.Int("seed", 1, "the first seed")
-	faultSpan  = flag.Duration("span", 17*time.Second, "the time over which a seed's faults begin")
-	runMutants = flag.Bool("mutants", false, "run TestMutants")
-	soakSpan   = flag.Duration("soak", 0, "run TestSoak for this long")
+	seedCount   = flag.Int("seeds", 0, "run this many seeds of TestChaos")
+	firstSeed   = flag.Int("seed", 1, "the first seed")
+	faultSpan   = flag.Duration("span", 17*time.Second, "the time over which a seed's faults begin")
+	recordCount = flag.Int("records", 550_000, "the records to write over that time, unless each is a request")
+	runMutants  = flag.Bool("mutants", false, "run TestMutants")
+	soakSpan    = flag.Duration("soak", 0, "run TestSoak for this long")
 )
 
 func TestMain(m *testing.M) {

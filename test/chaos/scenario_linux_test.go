@@ -38,14 +38,14 @@ func scenarioOf(seed int, span time.Duration) scenario {
 		memory:             nth(random.Int(), "8MiB", "64MiB"),
 		commitInterval:     nth(random.Int(), "100ms", "1s"),
 		confirmAssignments: random.IntN(2) == 0,
-		records:            550_000,
+		records:            *recordCount,
 		span:               span,
 	}
 	if s.transport == "stream" && s.ordering == "partition" {
 		s.openBatches = nth(random.Int(), 1, 4)
 	}
 	if s.transport == "binary" {
-		s.records = 30_000 // Each is a request.
+		s.records = min(s.records, 30_000) // Each is a request.
 	}
 	return s
 }
