@@ -132,12 +132,12 @@ func New(policy Policy, start record.Progress) *Ledger {
 }
 
 // Append takes in records in offset order, and keeps the slice. Their memory,
-// cost bytes, counts until all are done. Offsets read before are dropped.
+// cost bytes, counts until all are done. Records read before are dropped.
 func (l *Ledger) Append(records []record.Record, cost int64) {
 	c := &chunk{entries: make([]entry, 0, len(records)), cost: cost, earliest: math.MaxInt64}
 	for i := range records {
 		r := &records[i]
-		if r.Offset < l.next {
+		if r.Offset < l.last.end {
 			continue
 		}
 		l.next, l.last = r.Offset+1, markOf(r)
@@ -155,9 +155,10 @@ func (l *Ledger) Append(records []record.Record, cost int64) {
 	}
 }
 
-// Advance says that there is no further record below the offset.
+// Advance says that the log has no further record and ends at the offset. That
+// can be lower than before, when a truncation took the gap after the last record.
 func (l *Ledger) Advance(offset int64) {
-	if offset > l.next {
+	if offset != l.next && offset >= l.last.end {
 		l.next = offset
 		l.version++
 		l.passAhead(offset)
@@ -167,7 +168,7 @@ func (l *Ledger) Advance(offset int64) {
 // Jump gives up the unread offsets below the given one. Records already read
 // are still delivered, and hold the commit as before.
 func (l *Ledger) Jump(offset int64) {
-	l.Advance(offset)
+	l.Advance(max(offset, l.next))
 	l.last = mark{l.next, record.NoEpoch, l.last.timestamp}
 	l.raiseTop(l.last)
 	l.doneAfterTail = true
@@ -294,11 +295,9 @@ func (l *Ledger) Supply() int {
 // Version changes whenever Progress may have.
 func (l *Ledger) Version() uint64 { return l.version }
 
-// Next returns the offset to read next, and the leader epoch of the record just
-// before it, if there is such a record.
-func (l *Ledger) Next() (offset int64, epoch int32) {
-	if l.last.end != l.next {
-		return l.next, record.NoEpoch
-	}
-	return l.next, l.last.epoch
-}
+// Next returns the offset to read next.
+func (l *Ledger) Next() int64 { return l.next }
+
+// LastRead returns the offset after the last record that was read, and that
+// record's leader epoch. It is below Next by a gap, of which no epoch is known.
+func (l *Ledger) LastRead() (end int64, epoch int32) { return l.last.end, l.last.epoch }

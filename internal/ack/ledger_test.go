@@ -106,6 +106,24 @@ func TestProgressNamesEpochsGapsAndRanges(t *testing.T) {
 	equal(t, "a resume time in the future", d.Progress(time.UnixMilli(50)).ResumeTime, 50)
 }
 
+func TestAGapAfterTheLastRecordMayBeCutAndFilled(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, policy(config.OrderNone), record.ProgressAt(0), 0)
+	d.Advance(4)
+	d.Advance(3)
+	equal(t, "the end after a cut", d.Next(), 3)
+	d.Append([]record.Record{{Offset: 0}, {Offset: 2}}, 1)
+	d.wantBatch(9, 0, 2)
+}
+
+func TestRangesThatAreDoneAreNoGap(t *testing.T) {
+	t.Parallel()
+	start := record.Progress{Offset: 5, Done: []record.Range{{From: 6, To: 8}, {From: 9, To: 10}}, DoneEpoch: 1}
+	d := newDesk(t, policy(config.OrderNone), start, 5)
+	d.Ack(whole(d.wantBatch(9, 5)))
+	equal(t, "the progress", d.Progress(d.now), record.Progress{Offset: 8, Epoch: 1, Done: start.Done[1:], DoneEpoch: 1})
+}
+
 func TestFirstVerdictStands(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, policy(config.OrderNone), record.ProgressAt(0), 0, 1)

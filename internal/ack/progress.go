@@ -22,11 +22,8 @@ func (l *Ledger) Progress(now time.Time) record.Progress {
 		p.Offset, p.Epoch, p.Gap = l.head.Offset, l.head.Epoch, 0
 		p.Attempts = l.head.attempts()
 	case len(p.Done) > 0 && p.Done[0].From <= p.Offset:
-		p.Gap += p.Done[0].To - p.Offset
 		p.Offset, p.Done = p.Done[0].To, p.Done[1:]
-		if len(p.Done) == 0 {
-			p.Epoch, p.Gap = l.top.epoch, 0
-		}
+		p.Epoch, p.Gap = l.top.epoch, 0
 	case l.next == l.start.Offset:
 		p.Attempts = l.start.Attempts
 	}

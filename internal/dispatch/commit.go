@@ -74,6 +74,5 @@ func (l *Lane) lastOffsetOf(ref ack.Ref) int64 {
 	if dl := l.ledger.Delivery(ref.Seq); dl != nil {
 		return dl.Offset(dl.Len() - 1)
 	}
-	next, _ := l.ledger.Next()
-	return next
+	return l.ledger.Next()
 }

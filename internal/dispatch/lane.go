@@ -119,11 +119,18 @@ func (l *Lane) update(change func()) {
 	}
 }
 
-// Next returns the offset to read next and the epoch of the record before it.
-func (l *Lane) Next() (offset int64, epoch int32) {
+// Next returns the offset to read next.
+func (l *Lane) Next() int64 {
 	l.d.mu.Lock()
 	defer l.d.mu.Unlock()
 	return l.ledger.Next()
+}
+
+// LastRead returns the offset after the last record read, and that record's epoch.
+func (l *Lane) LastRead() (end int64, epoch int32) {
+	l.d.mu.Lock()
+	defer l.d.mu.Unlock()
+	return l.ledger.LastRead()
 }
 
 // Settled is closed when a lane that is being revoked has nothing left to wait

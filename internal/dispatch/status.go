@@ -75,8 +75,7 @@ func (l *Lane) Describe(status *pb.PartitionStatus) (next int64) {
 		}
 	}
 	status.State, status.Reason = l.state(head, pending)
-	next, _ = l.ledger.Next()
-	return next
+	return l.ledger.Next()
 }
 
 func (l *Lane) blocked(head ack.Head) *pb.BlockedRecord {

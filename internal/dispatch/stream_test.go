@@ -222,7 +222,7 @@ func TestStuckLanesCannotTakeAllTheMemory(t *testing.T) {
 		for _, lane := range all {
 			var taken int64
 			for room := lane.Room(); room > 0; room = lane.Room() {
-				next, _ := lane.Next()
+				next := lane.Next()
 				lane.Append([]record.Record{{Offset: next}}, room, 0)
 				taken += room
 			}
@@ -242,7 +242,7 @@ func TestLanesThatComeLaterGetTheirShareBesideStuckOnes(t *testing.T) {
 			lane := r.lane(p, 0)
 			equal(t, "a new lane has room", lane.Room() > 0, true)
 			for room := lane.Room(); room > 0 && p < 2; room = lane.Room() {
-				next, _ := lane.Next()
+				next := lane.Next()
 				lane.Append([]record.Record{{Offset: next}}, room, 0)
 			}
 		}

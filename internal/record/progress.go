@@ -42,12 +42,14 @@ func ProgressAt(offset int64) Progress {
 	return Progress{Offset: offset, Epoch: NoEpoch, DoneEpoch: NoEpoch}
 }
 
-// EpochBefore is the leader epoch to check Offset against, or NoEpoch after a gap.
-func (p Progress) EpochBefore() int32 {
-	if p.Gap > 0 {
-		return NoEpoch
+// Contradicts tells whether one of the records, which are in offset order, lies
+// below the end of Done and yet is of a later epoch: the log was cut and has grown again.
+func (p Progress) Contradicts(records []Record) bool {
+	if len(p.Done) == 0 || p.DoneEpoch == NoEpoch || len(records) == 0 || records[len(records)-1].Epoch <= p.DoneEpoch {
+		return false
 	}
-	return p.Epoch
+	later := slices.IndexFunc(records, func(r Record) bool { return r.Epoch > p.DoneEpoch })
+	return records[later].Offset < p.Done[len(p.Done)-1].To
 }
 
 // Covers tells whether the offset is done.

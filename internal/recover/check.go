@@ -1,7 +1,9 @@
 package recover
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
@@ -86,15 +88,14 @@ type mark struct {
 
 // divergence tries the highest mark first: a log that still has it has all below.
 func (e Evidence) divergence(p Position) (*divergence, error) {
-	top := mark{p.Offset, p.Epoch}
-	marks := []mark{top}
+	marks := []mark{{p.Offset, p.Epoch}}
 	if n := len(p.Done); n > 0 {
-		top = mark{p.Done[n-1].To, p.DoneEpoch}
-		marks = append(marks, top)
+		marks = append(marks, mark{p.Done[n-1].To, p.DoneEpoch})
 	}
-	if e.Reading != nil && e.Reading.Next > top.offset {
-		marks = append(marks, mark{e.Reading.Next, e.Reading.NextEpoch})
+	if r := e.Reading; r != nil && r.Next-r.NextGap > p.Offset {
+		marks = append(marks, mark{r.Next - r.NextGap, r.NextEpoch})
 	}
+	slices.SortStableFunc(marks, func(a, b mark) int { return cmp.Compare(a.offset, b.offset) })
 	var lowest *divergence
 	for i := len(marks) - 1; i >= 0; i-- {
 		cut, err := e.reach(marks[i].epoch)

@@ -90,6 +90,8 @@ func reading(offset, next int64, nextEpoch int32, traits ...trait) fact {
 	}
 }
 
+func readPast(gap int64) fact { return func(e *Evidence, _ *Policy) { e.Reading.NextGap = gap } }
+
 func store(a Availability) fact { return func(e *Evidence, _ *Policy) { e.Checkpoints = a } }
 
 func logSpans(start, end int64) fact {
@@ -267,6 +269,9 @@ func TestCheckingThePosition(t *testing.T) {
 		{"what was done is not lost", given{commit(10, done(5, 20, 30, 45, 55, 60, 70)), logSpans(50, 100)}, "retention_overrun 10>55+[60,70) lost 25 replayed 0"},
 		{"a restored checkpoint below the start", given{checkpoint(10), final, logSpans(50, 100)}, "retention_overrun 10>50 lost 40 replayed 0"},
 		{"a position at the start", given{commit(50), logSpans(50, 100)}, "carry on at 50"},
+		{"a cut in what was fetched before a gap", given{reading(50, 100, 3, inEpoch(3)), readPast(2), ended(3, 3, 80)}, "log_truncated 50>50 lost ? replayed 0"},
+		{"a cut in that gap", given{reading(50, 100, 3, inEpoch(3)), readPast(2), ended(3, 3, 98)}, "carry on at 50"},
+		{"a cut in what was fetched below a skip", given{reading(50, 100, 3, inEpoch(3), done(record.NoEpoch, 120, 130)), ended(3, 3, 80)}, "log_truncated 50>50 lost ? replayed 0"},
 		{"records in memory are not lost", given{reading(10, 50, 5), logSpans(50, 100)}, "carry on at 10"},
 		{"those not yet fetched are", given{reading(10, 30, 5), logSpans(50, 100)}, "retention_overrun 30>50 lost 20 replayed 0"},
 		{"cut and overrun", given{commit(10, inEpoch(3), done(3, 60, 90)), ended(3, 3, 80), logSpans(50, 100)}, "retention_overrun 10>50+[60,80) lost 40 replayed 0"},

@@ -52,10 +52,11 @@ type Evidence struct {
 // Reading is a partition that is being read.
 type Reading struct {
 	Position Position
-	// Next is the next offset to fetch, and NextEpoch the leader epoch of the
-	// record before it, or record.NoEpoch.
-	Next      int64
-	NextEpoch int32
+	// Next is the next offset to fetch, and NextGap counts the offsets just below
+	// it that held no record. NextEpoch is the leader epoch of the record before
+	// those, or record.NoEpoch.
+	Next, NextGap int64
+	NextEpoch     int32
 }
 
 // Availability is how far the checkpoint topic can be relied on.

@@ -117,7 +117,7 @@ func (w *worker) skip(ctx context.Context, offsets record.Range, reason string) 
 	if lost == 0 {
 		return nil, status.Errorf(codes.OutOfRange, "nothing is left to skip from offset %d to %d of %v", offsets.From, offsets.To-1, w.partition)
 	}
-	if next, _ := lane.Next(); unreadable && offsets.Contains(next) {
+	if unreadable && offsets.Contains(lane.Next()) {
 		lane.Jump(offsets.To) // What cannot be fetched cannot be dead-lettered.
 	}
 	report := &pb.Recovery{

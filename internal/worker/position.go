@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
 	"github.com/kafkasidecar/kafka-sidecar/internal/exit"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
 )
 
@@ -81,12 +84,7 @@ func (w *worker) locate(ctx context.Context) (location, error) {
 	request := recovery.Request{Partition: w.partition, Remembered: w.c.remembered.recall(w.partition)}
 	held, _ := w.snapshot()
 	if held.lane != nil {
-		request.Reading = &recovery.Reading{Position: held.position}
-		if request.Reading.Next, request.Reading.NextEpoch = held.lane.Next(); held.lane.Closed() {
-			// What it had in memory must be fetched again.
-			request.Reading.Next = held.position.Offset
-			request.Reading.NextEpoch = held.position.EpochBefore()
-		}
+		request.Reading = held.reading()
 	}
 	result, err := w.c.locations.ask(ctx, request)
 	if err = errors.Join(err, result.Err); err != nil {
@@ -99,6 +97,42 @@ func (w *worker) locate(ctx context.Context) (location, error) {
 	overrun := result.Report.GetCause() == string(config.RetentionOverrun) && request.Reading != nil &&
 		result.Position.Offset >= request.Reading.Next && result.Position.ResetID == held.position.ResetID
 	return location{result, overrun || result.Report == nil && result.Position.Offset == held.position.Offset}, nil
+}
+
+// reading is how far the lane has read. What a closed one had must be fetched again.
+func (h holding) reading() *recovery.Reading {
+	r := &recovery.Reading{Position: h.position, Next: h.position.Offset, NextEpoch: record.NoEpoch}
+	if !h.lane.Closed() {
+		end, epoch := h.lane.LastRead()
+		r.Next = h.lane.Next()
+		r.NextGap, r.NextEpoch = r.Next-end, epoch
+	}
+	return r
+}
+
+// fetchFrom is where the lane's fetching starts, and the epoch to check there. A
+// gap after the last record is read again: only a record has an epoch, and
+// without one a truncation would go unnoticed.
+func (w *worker) fetchFrom(lane *dispatch.Lane) (offset int64, epoch int32) {
+	next := lane.Next()
+	end, epoch := lane.LastRead()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if start := w.view.log.Start; end < start && end < next {
+		return min(start, next), record.NoEpoch
+	}
+	return end, epoch
+}
+
+// checkAgainstDone keeps the ranges that an earlier owner finished from hiding
+// new records. librdkafka checks only the offsets that it has read itself.
+func (w *worker) checkAgainstDone(records []record.Record) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.position.Contradicts(records) {
+		return kafka.NewError(kafka.ErrAutoOffsetReset, "the log has new records at offsets that were acknowledged", false)
+	}
+	return nil
 }
 
 // carryOn keeps the lane. When retention has passed what is to be read next, the

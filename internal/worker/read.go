@@ -48,7 +48,7 @@ func (w *worker) read(ctx context.Context) (progressed bool, err error) {
 	f := &feeder{worker: w, lane: w.currentLane(), alarm: time.NewTimer(turnIdle)}
 	defer f.alarm.Stop()
 	defer f.stopFetching()
-	next, _ := f.lane.Next()
+	next := f.lane.Next()
 	f.behind = w.logEnd()-next > smallBacklog
 	for ctx.Err() == nil && !w.resetOrdered() {
 		if err := f.step(ctx); fetch.IsBadOffset(err) {
@@ -137,8 +137,8 @@ func (f *feeder) startFetching(ctx context.Context) (err error) {
 		}
 		f.turnSince, f.dryTurns = time.Now(), min(f.dryTurns+1, maxDryTurns)
 	}
-	next, epoch := f.lane.Next()
-	f.queue, err = f.c.reader.Start(f.partition, next, epoch)
+	from, epoch := f.fetchFrom(f.lane)
+	f.queue, err = f.c.reader.Start(f.partition, from, epoch)
 	return err
 }
 
@@ -155,6 +155,9 @@ func (f *feeder) transfer(ctx context.Context, room int64) error {
 	batch := f.queue.Read(room)
 	if len(batch.Records) > 0 || batch.AtEnd {
 		if _, err := f.c.lookout.vouch(ctx, f.partition.Topic); err != nil {
+			return err
+		}
+		if err := f.checkAgainstDone(batch.Records); err != nil {
 			return err
 		}
 		f.lane.Append(batch.Records, batch.Cost, batch.End)
@@ -186,14 +189,14 @@ func (f *feeder) transfer(ctx context.Context, room int64) error {
 func (f *feeder) rest(ctx context.Context) {
 	f.stopFetching()
 	f.behind = false
-	next, _ := f.lane.Next()
+	next := f.lane.Next()
 	for f.c.turns.contended() && f.logEnd() <= next && !f.resetOrdered() && sleep(ctx, restCheck, f.orders) {
 	}
 }
 
 func (f *feeder) caughtUp() bool {
 	end, known := f.queue.HighWatermark()
-	next, _ := f.lane.Next()
+	next := f.lane.Next()
 	return f.progressed && known && next >= end
 }
 
@@ -202,7 +205,7 @@ func (f *feeder) caughtUp() bool {
 func (f *feeder) backOff(ctx context.Context, err error) {
 	f.stopFetching()
 	f.progressed = false
-	next, _ := f.lane.Next()
+	next := f.lane.Next()
 	f.setTrouble(pb.PartitionStatus_STATE_BLOCKED,
 		fmt.Sprintf("%v cannot be fetched at offset %d: %s", f.partition, next, connect.Explain(err)))
 	sleep(ctx, fetch.ErrorBackoff, f.orders)
