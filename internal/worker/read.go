@@ -48,8 +48,7 @@ func (w *worker) read(ctx context.Context) (progressed bool, err error) {
 	f := &feeder{worker: w, lane: w.currentLane(), alarm: time.NewTimer(turnIdle)}
 	defer f.alarm.Stop()
 	defer f.stopFetching()
-	next := f.lane.Next()
-	f.behind = w.logEnd()-next > smallBacklog
+	f.behind = w.logEnd()-f.lane.Next() > smallBacklog
 	for ctx.Err() == nil && !w.resetOrdered() {
 		if err := f.step(ctx); fetch.IsBadOffset(err) {
 			return f.progressed, err
@@ -196,17 +195,20 @@ func (f *feeder) rest(ctx context.Context) {
 
 func (f *feeder) caughtUp() bool {
 	end, known := f.queue.HighWatermark()
-	next := f.lane.Next()
-	return f.progressed && known && next >= end
+	return f.progressed && known && f.lane.Next() >= end
 }
 
-// backOff has fetching start again at the lane's next offset, so that nothing
+// backOff has fetching start again after the lane's last record, so that nothing
 // that librdkafka could not read is passed over.
 func (f *feeder) backOff(ctx context.Context, err error) {
 	f.stopFetching()
 	f.progressed = false
-	next := f.lane.Next()
 	f.setTrouble(pb.PartitionStatus_STATE_BLOCKED,
-		fmt.Sprintf("%v cannot be fetched at offset %d: %s", f.partition, next, connect.Explain(err)))
-	sleep(ctx, fetch.ErrorBackoff, f.orders)
+		fmt.Sprintf("%v cannot be fetched at offset %d: %s", f.partition, f.lane.Next(), connect.Explain(err)))
+	// Only a reset cuts the wait short, and no other order.
+	for until := time.Now().Add(fetch.ErrorBackoff); time.Now().Before(until) && !f.resetOrdered(); {
+		if !sleep(ctx, time.Until(until), f.orders) {
+			return
+		}
+	}
 }
