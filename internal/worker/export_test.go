@@ -35,3 +35,6 @@ func (s *Subscription) RunOn(connect func(fetch.GroupEvents) Model) {
 		}, nil
 	}
 }
+
+// AddWaitingForTurns stands in for other partitions that wait for a turn to fetch.
+func (s *Subscription) AddWaitingForTurns(count int32) { s.current().turns.waiting.Add(count) }

@@ -28,8 +28,8 @@ type heldBatch struct {
 	pod     *pod
 	tenure  int
 	entries []*entry
-	// judged marks the records that have an accepted verdict.
-	judged []bool
+	// judged marks the records that have an accepted verdict, and acked those where it is an ack.
+	judged, acked []bool
 	// request is the session that waits for the webhook's answer, if one does.
 	request delivery.Session
 }
@@ -76,7 +76,7 @@ func (a *app) hold(batch *delivery.Batch) *heldBatch {
 	const remembered = 10
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	b := &heldBatch{Batch: batch, pod: a.pod, tenure: a.pod.tenure, judged: make([]bool, len(batch.Items))}
+	b := &heldBatch{Batch: batch, pod: a.pod, tenure: a.pod.tenure, judged: make([]bool, len(batch.Items)), acked: make([]bool, len(batch.Items))}
 	if a.webhook {
 		b.request = a.session
 	}
@@ -120,7 +120,6 @@ func (a *app) say(v delivery.Verdict, b *heldBatch, i int) {
 		a.note("the app of %v %s %v from %v", p, verbs[v.Verb], b.offsets(i), b.pod)
 		for _, place := range places {
 			b.entries[place].done = b.entries[place].done || v.Verb == delivery.Ack && !fenced
-			b.judged[place] = v.WaitForCommit
 		}
 	}
 	a.mu.Unlock()
@@ -138,7 +137,7 @@ func (a *app) say(v delivery.Verdict, b *heldBatch, i int) {
 		case fenced:
 			a.violate("an ack id from an earlier assignment is accepted")
 		case v.WaitForCommit:
-			a.checkStored(b, places)
+			a.checkStored(b, i)
 		default:
 			b.accepted(v.Verb, places)
 		}
@@ -146,9 +145,10 @@ func (a *app) say(v delivery.Verdict, b *heldBatch, i int) {
 	synctest.Wait()
 }
 
-func (w *world) checkStored(b *heldBatch, places []int) {
-	for _, place := range places {
-		if e := b.entries[place]; !e.committed && slices.Contains(w.log.entries, e) {
+// checkStored follows an ack that repeats an earlier one, now waiting for its commit.
+func (w *world) checkStored(b *heldBatch, i int) {
+	for place, e := range b.entries {
+		if (i == whole || i == place) && b.acked[place] && !e.committed && slices.Contains(w.log.entries, e) {
 			w.violate("an ack that waits for its commit returns before %v is committed", e)
 		}
 	}
@@ -157,7 +157,7 @@ func (w *world) checkStored(b *heldBatch, places []int) {
 func (b *heldBatch) accepted(verb delivery.Verb, places []int) {
 	for _, place := range places {
 		e := b.entries[place]
-		b.judged[place] = verb != delivery.Extend
+		b.judged[place], b.acked[place] = verb != delivery.Extend, verb == delivery.Ack
 		if verb == delivery.Ack && b.pod.owns() {
 			e.settled, b.pod.checkpointExact = true, false
 		} else if verb == delivery.Nack && e.out == b {

@@ -66,7 +66,7 @@ func (a admin) ClusterID(ctx context.Context) (string, error) {
 func (a admin) Topics(ctx context.Context, names []string) (topics map[string]cluster.Topic, err error) {
 	name := names[0]
 	err = a.call(ctx, name, func() {
-		topics = map[string]cluster.Topic{name: {ID: a.log.topicID, Partitions: 1}}
+		topics = map[string]cluster.Topic{name: {ID: a.log.topicID, Partitions: 1 + a.otherPartitions}}
 		if name == checkpointTopic {
 			topics[name] = cluster.Topic{ID: name, Partitions: 1}
 		}

@@ -92,12 +92,14 @@ func (w *world) simulate() {
 	w.catchUp()
 }
 
+const littleMemory = 24 * recordCost
+
 func (w *world) chooseSettings() {
 	s := &w.settings
 	s.Ordering = pick(w, config.OrderPartition, config.OrderKey, config.OrderNone)
 	s.MaxBatch, s.MaxOpenBatches, s.MaxInFlight = pick(w, 1, 3, 8), pick(w, 1, 3), pick(w, 3, 16)
 	s.DeadLetterTopic, s.MaxConsecutiveDeadLetters = pick(w, "", "dead"), pick(w, 0, 2)
-	w.memory, w.static = pick[int64](w, 24*recordCost, 1<<20), w.dice.IntN(4) == 0
+	w.memory, w.static = pick(w, littleMemory, w.memory), w.dice.IntN(4) == 0
 	webhook := w.dice.IntN(3) == 0
 	w.apps[0].webhook, w.apps[1].webhook = webhook, webhook
 }
@@ -142,7 +144,12 @@ func (w *world) judge(a *app) {
 	if w.settings.DeadLetterTopic != "" {
 		verdicts = append(verdicts, delivery.Verdict{Verb: delivery.Reject})
 	}
-	a.say(pick(w, verdicts...), b, pick(w, i, whole))
+	v, i := pick(w, verdicts...), pick(w, i, whole)
+	if v.WaitForCommit {
+		// What the ack sets off comes first, or it would race with the commit.
+		a.say(ack, b, i)
+	}
+	a.say(v, b, i)
 }
 
 func (w *world) mend() {
@@ -164,7 +171,12 @@ func (w *world) takeABreak(*app) {
 	w.apps[0].start()
 }
 
+// skip commits at once, so it keeps clear of what would race with that commit: a
+// drain that it may end, and a full memory that it may free.
 func (w *world) skip(a *app) {
+	if w.memory == littleMemory || locked(w, func() bool { return a.pod.stopping || a.pod.member.revoking }) {
+		return
+	}
 	offsets := locked(w, func() record.Range {
 		from := w.someOffset()
 		return record.Range{From: from, To: from + 1 + w.dice.Int64N(3)}

@@ -46,6 +46,8 @@ type world struct {
 	settings config.Subscription
 	memory   int64
 	static   bool
+	// otherPartitions are in the topic, but are never assigned.
+	otherPartitions int
 	// dice and apps belong to the goroutine that runs the test.
 	dice *rand.Rand
 	apps [2]*app

@@ -163,6 +163,29 @@ func TestTheCheckpointTopicsSettingsAreSeldomAskedFor(t *testing.T) {
 	})
 }
 
+func TestAPartitionThatRestsFetchesAgain(t *testing.T) {
+	for name, wake := range map[string]func(*app){
+		"when its log grows":  func(a *app) { a.change(func() { a.produce("a") }) },
+		"when no other waits": func(a *app) { a.pod.sub.AddWaitingForTurns(-1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, func(w *world, a *app) {
+				fetching := func() bool { return locked(w, func() bool { return len(w.queues) > 0 }) }
+				w.otherPartitions, w.settings.CheckpointTopic = 99, ""
+				w.change(func() { w.produce(strings.Repeat("a", 20)) })
+				a.start()
+				a.pod.sub.AddWaitingForTurns(1)
+				time.Sleep(10 * time.Second)
+				w.want(!fetching(), "it does not rest")
+				wake(a)
+				time.Sleep(5 * time.Second)
+				w.want(fetching(), "it still rests")
+				w.catchUp()
+			})
+		})
+	}
+}
+
 func TestARedriveClientThatStopsReadingHoldsUpNoStop(t *testing.T) {
 	tell(t, func(w *world, a *app) {
 		w.settings.DeadLetterTopic = "dead"
