@@ -62,7 +62,7 @@ func (l *Lane) Release() {
 func (l *Lane) awaitCommit(through int64) <-chan bool {
 	stored := make(chan bool, 1)
 	l.waiters = append(l.waiters, commitWaiter{l.ledger.Version(), through, stored})
-	l.d.commitWanted.send()
+	l.d.commitWanted.Send()
 	return stored
 }
 

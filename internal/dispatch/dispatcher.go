@@ -14,6 +14,7 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
+	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
 // minTick keeps many close timers from each costing a pass over all the lanes.
@@ -32,9 +33,9 @@ type Dispatcher struct {
 	settings config.Subscription
 	observe  delivery.Observer
 
-	appChanged   signal
-	commitWanted signal
-	lettersDue   signal
+	appChanged   wake.Signal
+	commitWanted wake.Signal
+	lettersDue   wake.Signal
 
 	mu     sync.Mutex
 	policy ack.Policy
@@ -64,9 +65,9 @@ func New(settings config.Subscription, limits Limits, observe delivery.Observer)
 	d := &Dispatcher{
 		settings:     settings,
 		observe:      observe,
-		appChanged:   newSignal(),
-		commitWanted: newSignal(),
-		lettersDue:   newSignal(),
+		appChanged:   wake.New(),
+		commitWanted: wake.New(),
+		lettersDue:   wake.New(),
 		lanes:        map[token]*Lane{},
 		memory:       memory{budget: limits.Memory},
 		notices:      noticeBoard{token: newToken(), awaited: map[uint64]*notice{}},
@@ -119,8 +120,8 @@ func (d *Dispatcher) Close() {
 		d.timer.Stop()
 	}
 	for _, s := range d.sessions {
-		s.wake.send()
-		s.noticeDue.send()
+		s.wake.Send()
+		s.noticeDue.Send()
 	}
 }
 
@@ -157,7 +158,7 @@ func (d *Dispatcher) AddTotals(totals *pb.Totals) {
 
 func (d *Dispatcher) wakeSessions() {
 	for _, s := range d.sessions {
-		s.wake.send()
+		s.wake.Send()
 	}
 }
 
@@ -191,16 +192,4 @@ func (d *Dispatcher) tick() {
 		}
 	}
 	d.wakeSessions()
-}
-
-// signal wakes one waiter, now or when it comes.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }

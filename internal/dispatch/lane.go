@@ -7,6 +7,7 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
 // Lane is one partition's ledger from one position on. A move of the position
@@ -19,7 +20,7 @@ type Lane struct {
 	// redrive marks a lane of dead letters, which the app is not told about.
 	redrive bool
 	// hungry is signalled when Room may have become positive.
-	hungry signal
+	hungry wake.Signal
 	// settled is closed when a draining lane has nothing open, or a redrive's is all done.
 	settled chan struct{}
 
@@ -72,7 +73,7 @@ func (d *Dispatcher) AddRedriveLane(origin record.Partition, records []record.Re
 func (d *Dispatcher) newLane(p record.Partition, policy ack.Policy, start record.Progress) *Lane {
 	lane := &Lane{
 		d: d, token: newToken(), partition: p, ledger: ack.New(policy, start),
-		hungry: newSignal(), settled: make(chan struct{}),
+		hungry: wake.New(), settled: make(chan struct{}),
 	}
 	d.lanes[lane.token] = lane
 	return lane
@@ -187,7 +188,7 @@ func (l *Lane) changed() {
 			d.ready = append(d.ready, l)
 		}
 		if l.ledger.HasLetters() {
-			d.lettersDue.send()
+			d.lettersDue.Send()
 		}
 		d.wakeBy(l.ledger.NextWake())
 		d.memory.account(l)

@@ -60,7 +60,7 @@ func (m *memory) feedStarved() {
 			return false
 		}
 		l.starved, l.full = false, false
-		l.hungry.send()
+		l.hungry.Send()
 		return true
 	})
 }
@@ -109,6 +109,6 @@ func (l *Lane) room() int64 {
 
 func (l *Lane) wakeIfRoom() {
 	if l.room() > 0 {
-		l.hungry.send()
+		l.hungry.Send()
 	}
 }

@@ -198,8 +198,8 @@ func (b *noticeBoard) dropLane(lane *Lane) {
 
 func (s *session) push(n *notice) {
 	s.notices = append(s.notices, n)
-	s.wake.send()
-	s.noticeDue.send()
+	s.wake.Send()
+	s.noticeDue.Send()
 }
 
 func (s *session) popNotice() *pb.ReceiveResponse {

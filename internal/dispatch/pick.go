@@ -76,7 +76,7 @@ func (s *session) offer(lane *Lane, records int, now time.Time) (*ack.Delivery, 
 		Request:      s.options.Requests,
 	}, now)
 	if lane.ledger.HasLetters() {
-		s.d.lettersDue.send()
+		s.d.lettersDue.Send()
 	}
 	if hold == ack.HoldBytes {
 		return nil, hold, pb.Limit_LIMIT_IN_FLIGHT_BYTES

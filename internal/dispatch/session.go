@@ -8,14 +8,15 @@ import (
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
+	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
 // session is one stream, or the webhook.
 type session struct {
 	d         *Dispatcher
 	options   delivery.Options
-	wake      signal
-	noticeDue signal
+	wake      wake.Signal
+	noticeDue wake.Signal
 
 	// The rest is guarded by the dispatcher's mutex.
 	holder ack.Holder
@@ -40,7 +41,7 @@ func (d *Dispatcher) Open(options delivery.Options) delivery.Session {
 	options.MaxInFlight = lower(d.settings.MaxInFlight, options.MaxInFlight)
 	options.MaxBatch = lower(d.settings.MaxBatch, options.MaxBatch)
 	s := &session{
-		d: d, options: options, wake: newSignal(), noticeDue: newSignal(),
+		d: d, options: options, wake: wake.New(), noticeDue: wake.New(),
 		requests: map[*delivery.Batch]*flight{}, gates: map[string]*gate{}, routes: map[string]*gate{},
 		window: options.MaxInFlight, reachable: !options.Requests,
 	}
@@ -48,7 +49,7 @@ func (d *Dispatcher) Open(options delivery.Options) delivery.Session {
 	defer d.mu.Unlock()
 	d.sessions = append(d.sessions, s)
 	s.catchUp()
-	d.appChanged.send()
+	d.appChanged.Send()
 	return s
 }
 
@@ -64,7 +65,7 @@ func (s *session) Next(ctx context.Context) (delivery.Message, error) {
 	var alarm *time.Timer
 	for {
 		if err := ctx.Err(); err != nil {
-			s.wake.send() // The signal that this caller took may be another's.
+			s.wake.Send() // The signal that this caller took may be another's.
 			return delivery.Message{}, err
 		}
 		message, wait, err := s.poll()
@@ -101,7 +102,7 @@ func (s *session) poll() (message delivery.Message, wait time.Duration, err erro
 	case stream && len(s.notices) > 0:
 		message.Notice = s.popNotice()
 	case s.closed || d.closed:
-		s.wake.send() // Every other caller must hear of it too.
+		s.wake.Send() // Every other caller must hear of it too.
 		return message, 0, delivery.ErrClosed
 	default:
 		var full pb.Limit
@@ -130,8 +131,8 @@ func (s *session) SetReachable(reachable bool) {
 			g.connected()
 		}
 	}
-	d.appChanged.send()
-	s.wake.send()
+	d.appChanged.Send()
+	s.wake.Send()
 }
 
 // Close gives back what the session holds.
@@ -153,7 +154,7 @@ func (s *session) Close() {
 		s.oldest.lapse(fault, "the stream closed while the app held the record", now)
 	}
 	d.notices.dropSession(s)
-	d.appChanged.send()
-	s.wake.send()
-	s.noticeDue.send()
+	d.appChanged.Send()
+	s.wake.Send()
+	s.noticeDue.Send()
 }

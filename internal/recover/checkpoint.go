@@ -158,7 +158,7 @@ func (s *Store) put(ctx context.Context, changes []change) error {
 	}
 	s.update(func() { s.writeTrouble = trouble })
 	if trouble != nil {
-		signal(s.suspect)
+		s.suspect.Send()
 		return &storeError{text: s.explain(trouble), cause: trouble}
 	}
 	return nil

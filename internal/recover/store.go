@@ -12,6 +12,7 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
 // ErrUnusable says that checkpoints are off, or that their topic cannot be used.
@@ -34,9 +35,9 @@ type Store struct {
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	changed chan struct{}
+	changed wake.Signal
 	// suspect asks for the topic to be verified now.
-	suspect chan struct{}
+	suspect wake.Signal
 
 	mu sync.Mutex
 	// tail is the last that had read everything. It is out of date while there
@@ -72,7 +73,7 @@ func openStore(client TopicClient, admin Admin, sub config.Subscription, log *sl
 	s := &Store{
 		admin: admin, client: client, sub: sub, log: log,
 		partition: record.Partition{Topic: sub.CheckpointTopic}, creates: creates,
-		stop: stop, changed: make(chan struct{}, 1), suspect: make(chan struct{}, 1), updated: make(chan struct{}),
+		stop: stop, changed: wake.New(), suspect: wake.New(), updated: make(chan struct{}),
 		tail: &tail{contents: newContents(sub)}, claims: map[record.Partition]*claim{},
 	}
 	if !s.off() {
@@ -150,7 +151,7 @@ func (s *Store) syncBy(ctx context.Context, deadline time.Time) error {
 		case final || limited.Err() != nil:
 			return &storeError{text: s.explain(err), cause: err}
 		}
-		signal(s.suspect)
+		s.suspect.Send()
 		select {
 		case <-time.After(4 * minRetry):
 		case <-limited.Done():
@@ -199,7 +200,7 @@ func (s *Store) update(change func()) {
 		s.unreadableSince = time.Now()
 	}
 	if wasReadable != (s.readTrouble == nil) || wasProtected != (s.trouble() == nil) {
-		signal(s.changed)
+		s.changed.Send()
 	}
 	s.logProtection()
 	close(s.updated)
@@ -217,7 +218,7 @@ func (s *Store) logProtection() {
 	case s.logged == "", lasting(trouble) && s.logged != s.explain(trouble):
 		s.logged = s.explain(trouble)
 		s.log.Warn("the group is unprotected against expired offsets", "problem", s.logged)
-		signal(s.changed)
+		s.changed.Send()
 	}
 }
 
@@ -235,12 +236,5 @@ func (s *Store) await(ctx context.Context, condition func() bool) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

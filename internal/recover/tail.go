@@ -117,7 +117,7 @@ func (s *Store) take(t *tail, message *kafka.Message) {
 			s.log.Warn("a record in the checkpoint topic is ignored", "topic", s.partition.Topic, "offset", t.next-1, "error", damage)
 		}
 		if t == s.tail && (k == kindPause || k == kindReset) {
-			signal(s.changed)
+			s.changed.Send()
 		}
 	})
 }
@@ -147,7 +147,7 @@ func (s *Store) watch(ctx context.Context, t *tail) error {
 		s.update(func() {
 			if s.readTrouble = err; err == nil && s.tail != t {
 				s.tail = t
-				signal(s.changed)
+				s.changed.Send()
 			}
 		})
 		wait := catchUpEvery

@@ -3,13 +3,15 @@ package worker
 import (
 	"context"
 	"sync"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
 // batcher turns the workers' many questions into few calls to Kafka, one at a time.
 type batcher[Question, Answer any] struct {
 	// answer returns one answer for each question.
 	answer func(context.Context, []Question) []Answer
-	due    signal
+	due    wake.Signal
 
 	mu   sync.Mutex
 	next *round[Question, Answer]
@@ -22,7 +24,7 @@ type round[Question, Answer any] struct {
 }
 
 func newBatcher[Question, Answer any](answer func(context.Context, []Question) []Answer) *batcher[Question, Answer] {
-	return &batcher[Question, Answer]{answer: answer, due: newSignal()}
+	return &batcher[Question, Answer]{answer: answer, due: wake.New()}
 }
 
 func (b *batcher[Question, Answer]) run(ctx context.Context) {
@@ -52,7 +54,7 @@ func (b *batcher[Question, Answer]) post(questions ...Question) (r *round[Questi
 	}
 	first = len(b.next.questions)
 	b.next.questions = append(b.next.questions, questions...)
-	b.due.send()
+	b.due.Send()
 	return b.next, first
 }
 

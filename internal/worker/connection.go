@@ -108,7 +108,7 @@ func (c *connection) steer(ctx context.Context) error {
 		case <-c.store.Changed():
 			c.followOrders()
 			for _, w := range c.roster.all() {
-				w.orders.send()
+				w.orders.Send()
 			}
 		case <-c.drainChanged:
 		case <-c.dispatcher.AppChanged():

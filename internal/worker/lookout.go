@@ -13,6 +13,7 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
 const (
@@ -35,7 +36,7 @@ type lookout struct {
 	selection cluster.Selection
 	looks     *batcher[struct{}, error]
 	// changed is signalled when the topics to read may have changed.
-	changed signal
+	changed wake.Signal
 
 	mu sync.Mutex
 	// names are the topics to look at, and topics what the last look found.
@@ -50,7 +51,7 @@ type lookout struct {
 }
 
 func newLookout(c *connection) *lookout {
-	l := &lookout{c: c, selection: cluster.NewSelection(c.settings), changed: newSignal(), ids: map[string]string{}}
+	l := &lookout{c: c, selection: cluster.NewSelection(c.settings), changed: wake.New(), ids: map[string]string{}}
 	l.names = l.selection.Literals()
 	l.looks = newBatcher(func(ctx context.Context, asked []struct{}) []error {
 		return slices.Repeat([]error{l.look(ctx)}, len(asked))
@@ -82,7 +83,7 @@ func (l *lookout) watch(ctx context.Context) {
 		}
 		c.outage.Over()
 		c.problems.clear(kafkaProblem)
-		l.changed.send()
+		l.changed.Send()
 		c.reportSlowJoin()
 		c.measureLogs(ctx)
 		wait = watchInterval

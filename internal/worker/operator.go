@@ -46,7 +46,7 @@ func (s *Subscription) Rejoin() { s.setDrainWanted(false) }
 
 func (s *Subscription) setDrainWanted(wanted bool) {
 	s.change(func() { s.drainWanted = wanted })
-	s.drainChanged.send()
+	s.drainChanged.Send()
 }
 
 // visit runs an operator's request on the connection, which stays open for it.

@@ -16,6 +16,7 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
 	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
 	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
+	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
 // holdRetry is how long a subscription that is held waits before it connects again.
@@ -32,7 +33,7 @@ type Subscription struct {
 	journal    *journal
 	remembered *positionMemory
 	// drainChanged wakes the connection when a drain is asked for or called off.
-	drainChanged signal
+	drainChanged wake.Signal
 
 	mu         sync.Mutex
 	connection *connection
@@ -55,7 +56,7 @@ func NewSubscription(settings config.Subscription, memory int64, observe deliver
 	s := &Subscription{
 		settings: settings, log: log, factory: connect.NewFactory(settings.Kafka, log), budget: fetch.NewBudget(memory / 2),
 		dispatcher: dispatcher, journal: newJournal(log, dispatcher.Report), remembered: newPositionMemory(),
-		drainChanged: newSignal(), changed: make(chan struct{}),
+		drainChanged: wake.New(), changed: make(chan struct{}),
 	}
 	s.dial = s.dialKafka
 	return s
@@ -136,23 +137,11 @@ func (s *Subscription) current() *connection {
 	return s.connection
 }
 
-// signal wakes one waiter, now or when it comes.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// sleep ends early on wake, which may be nil. It is false when the context has ended.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+// sleep also ends on early, which may be nil. It is false when the context has ended.
+func sleep(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
 	select {
 	case <-time.After(d):
-	case <-wake:
+	case <-early:
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil

@@ -14,6 +14,7 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
+	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
 const (
@@ -28,7 +29,7 @@ type worker struct {
 	c         *connection
 	partition record.Partition
 	// orders is signalled when a reset may have been ordered.
-	orders signal
+	orders wake.Signal
 	// stopWorking starts the release, and stopOwning cuts it short.
 	stopWorking, stopOwning context.CancelFunc
 	// released forbids any further commit or checkpoint.
@@ -55,7 +56,7 @@ type worker struct {
 }
 
 func startWorker(c *connection, p record.Partition) *worker {
-	w := &worker{c: c, partition: p, orders: newSignal(), done: make(chan struct{})}
+	w := &worker{c: c, partition: p, orders: wake.New(), done: make(chan struct{})}
 	owning, stopOwning := context.WithCancel(context.Background())
 	working, stopWorking := context.WithCancel(owning)
 	w.stopWorking, w.stopOwning = stopWorking, stopOwning
