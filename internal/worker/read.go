@@ -189,7 +189,8 @@ func (f *feeder) rest(ctx context.Context) {
 	f.stopFetching()
 	f.behind = false
 	next := f.lane.Next()
-	for f.c.turns.contended() && f.logEnd() <= next && !f.resetOrdered() && sleep(ctx, restCheck, f.orders) {
+	for f.c.turns.contended() && f.logEnd() <= next && !f.resetOrdered() && ctx.Err() == nil {
+		sleep(ctx, restCheck, f.orders)
 	}
 }
 
