@@ -12,6 +12,11 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
 )
 
+// deafMember never joins, so it has no use for the group's events.
+type deafMember struct{ fetch.GroupEvents }
+
+func (deafMember) Failed(kafka.Error) {}
+
 func TestOnlyAStaticClassicMemberIsDroppedUnseen(t *testing.T) {
 	t.Parallel()
 	feed := bed.Shared(t).Feed(1)
@@ -25,7 +30,7 @@ func TestOnlyAStaticClassicMemberIsDroppedUnseen(t *testing.T) {
 	} {
 		cfg, err := config.Parse(feed.Args(row.flags...))
 		bed.Must(t, err)
-		member, err := fetch.NewMember(connect.NewFactory(cfg.Subscriptions[0].Kafka, slog.New(slog.DiscardHandler)), feed.Group, &fetch.Outsider{})
+		member, err := fetch.NewMember(connect.NewFactory(cfg.Subscriptions[0].Kafka, slog.New(slog.DiscardHandler)), feed.Group, deafMember{})
 		bed.Must(t, err)
 		if got := member.DroppedUnseen(kafka.NewError(kafka.ErrUnknownMemberID, "", false)); got != row.want {
 			t.Errorf("with %v an unknown member id gives %t", row.flags, got)
