@@ -183,13 +183,13 @@ func (f *feeder) transfer(ctx context.Context, room int64) error {
 }
 
 // rest keeps a partition that has worked off its backlog out of the fetches until
-// the others have too, or its log is seen to grow. librdkafka names every
+// the others have too, or its log may have grown. librdkafka names every
 // partition in every fetch, which with hundreds costs more than the records.
 func (f *feeder) rest(ctx context.Context) {
 	f.stopFetching()
 	f.behind = false
 	next := f.lane.Next()
-	for f.c.turns.contended() && f.logEnd() <= next && !f.resetOrdered() && ctx.Err() == nil {
+	for f.c.turns.contended() && f.seenToEndAt(next) && !f.resetOrdered() && ctx.Err() == nil {
 		sleep(ctx, restCheck, f.orders)
 	}
 }

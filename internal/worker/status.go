@@ -160,6 +160,14 @@ func (w *worker) logEnd() int64 {
 	return w.view.log.Latest(w.c.readCommitted())
 }
 
+// seenToEndAt tells whether a recent measurement found nothing from the offset on.
+// One silent broker can leave all logs unmeasured.
+func (w *worker) seenToEndAt(offset int64) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Since(w.view.measuredAt) <= 2*watchInterval && w.view.log.Latest(w.c.readCommitted()) <= offset
+}
+
 // measureLogs keeps lag true for partitions that are not being fetched.
 func (c *connection) measureLogs(ctx context.Context) {
 	workers := c.roster.all()

@@ -165,8 +165,9 @@ func TestTheCheckpointTopicsSettingsAreSeldomAskedFor(t *testing.T) {
 
 func TestAPartitionThatRestsFetchesAgain(t *testing.T) {
 	for name, wake := range map[string]func(*app){
-		"when its log grows":  func(a *app) { a.change(func() { a.produce("a") }) },
-		"when no other waits": func(a *app) { a.pod.sub.AddWaitingForTurns(-1) },
+		"when its log grows":              func(a *app) { a.change(func() { a.produce("a") }) },
+		"when its log cannot be measured": func(a *app) { a.change(func() { a.set(outage, true) }) },
+		"when no other waits":             func(a *app) { a.pod.sub.AddWaitingForTurns(-1) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			tell(t, func(w *world, a *app) {
@@ -178,8 +179,9 @@ func TestAPartitionThatRestsFetchesAgain(t *testing.T) {
 				time.Sleep(10 * time.Second)
 				w.want(!fetching(), "it does not rest")
 				wake(a)
-				time.Sleep(5 * time.Second)
+				time.Sleep(10 * time.Second)
 				w.want(fetching(), "it still rests")
+				w.change(w.mend)
 				w.catchUp()
 			})
 		})
