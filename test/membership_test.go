@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
@@ -216,6 +218,31 @@ func TestFencedStaticMemberExits(t *testing.T) {
 	first.WaitOutput("group.instance.id")
 	feed.Fill(0, 1)
 	feed.WaitLagZero()
+}
+
+// A commit that is sent again after a rejoin carries the old member id.
+func TestStaticMemberThatIsFencedOnceRejoins(t *testing.T) {
+	t.Parallel()
+	if bed.OnKafka() {
+		t.Skip("only the embedded broker fences on request")
+	}
+	broker := bed.Private(t, bed.BrokerOptions{})
+	feed := broker.Feed(1)
+	service := newService(t, nil)
+	pod := service.pod(overStream, feed, "-X", "group.instance.id=alone")
+	feed.Fill(0, 1)
+	feed.WaitCommit(0, 1)
+
+	broker.Fake().ControlKey(kmsg.OffsetCommit.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		reply, _ := request.ResponseKind().(*kmsg.OffsetCommitResponse)
+		reply.Topics = []kmsg.OffsetCommitResponseTopic{{
+			Topic: feed.Topic, Partitions: []kmsg.OffsetCommitResponseTopicPartition{{ErrorCode: kerr.FencedInstanceID.Code}},
+		}}
+		return reply, nil, true
+	})
+	feed.Fill(0, 1)
+	pod.WaitOutput("fenced this static member")
+	feed.WaitCommit(0, 2)
 }
 
 func TestRemoteAssignorIsUsed(t *testing.T) {

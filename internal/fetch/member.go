@@ -174,6 +174,12 @@ func (m *Member) DroppedUnseen(err error) bool {
 	return m.staticClassic && HasCode(err, kafka.ErrUnknownMemberID) || HasCode(err, kafka.ErrGroupIDNotFound)
 }
 
+// IsFenced tells whether Kafka knows the static member's instance id under another
+// member id. A fatal error may name its cause only in its text.
+func IsFenced(err kafka.Error) bool {
+	return err.Code() == kafka.ErrFencedInstanceID || strings.Contains(err.Error(), kafka.ErrFencedInstanceID.String())
+}
+
 // Close leaves the group, unless the member is static. It must not overlap with
 // Commit or with a call of an admin client.
 func (m *Member) Close() {

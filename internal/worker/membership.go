@@ -90,6 +90,8 @@ func (g groupEvents) Revoked(partitions []record.Partition, lost bool) {
 func (g groupEvents) Failed(err kafka.Error) {
 	c := g.c
 	switch {
+	case fetch.IsFenced(err):
+		c.abandon(fencedError{errors.New(connect.Explain(err))})
 	case err.IsFatal() || err.Code() == kafka.ErrFatal:
 		c.abandon(errors.New(connect.Explain(err)))
 	case c.outage.Note(err):
