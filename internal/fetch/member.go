@@ -3,6 +3,7 @@ package fetch
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -25,6 +26,9 @@ type Member struct {
 	// staticClassic is a static member under the classic protocol.
 	staticClassic bool
 	stop, stopped chan struct{}
+	// rejoin belongs to the polling goroutine.
+	rejoin     rejoinWatch
+	committing atomic.Bool
 
 	// asked carries subscriptions to the polling goroutine, since the binding's
 	// Subscribe is not safe beside Poll.
@@ -37,10 +41,12 @@ func NewMember(f *connect.Factory, group string, events GroupEvents) (*Member, e
 	// Partitions that are added are noticed by this refresh.
 	defaults := kafka.ConfigMap{"topic.metadata.refresh.interval.ms": 10_000}
 	classic := !strings.EqualFold(f.Property("group.protocol"), "consumer")
+	fixed := kafka.ConfigMap{"statistics.interval.ms": 0}
 	if classic {
 		defaults["partition.assignment.strategy"] = "cooperative-sticky"
+		fixed["statistics.interval.ms"] = 2000 // For rejoinWatch.
 	}
-	client, err := f.NewConsumer(group, connect.Properties{Defaults: defaults, Member: true})
+	client, err := f.NewConsumer(group, connect.Properties{Defaults: defaults, Fixed: fixed, Member: true})
 	if err != nil {
 		return nil, err
 	}
@@ -84,13 +90,19 @@ func (m *Member) poll() {
 		for _, topics := range asked {
 			m.subscribe(topics)
 		}
-		if failure, ok := m.client.Poll(pollInterval).(kafka.Error); ok {
-			m.events.Failed(failure)
+		switch event := m.client.Poll(pollInterval).(type) {
+		case kafka.Error:
+			m.events.Failed(event)
+		case *kafka.Stats:
+			if !m.committing.Load() && m.rejoin.wedged(event.String()) {
+				m.events.Failed(ErrWedged)
+			}
 		}
 	}
 }
 
 func (m *Member) subscribe(topics []string) {
+	m.rejoin.subscribed()
 	if len(topics) == 0 {
 		m.report(m.client.Unsubscribe())
 		return
@@ -104,7 +116,7 @@ func (m *Member) rebalance(c *kafka.Consumer, event kafka.Event) error {
 	cooperative := c.GetRebalanceProtocol() == "COOPERATIVE"
 	switch change := event.(type) {
 	case kafka.AssignedPartitions:
-		if cooperative {
+		if m.rejoin.assigned(); cooperative {
 			m.report(c.IncrementalAssign(nil))
 		} else {
 			m.report(c.Assign(nil))
@@ -113,6 +125,7 @@ func (m *Member) rebalance(c *kafka.Consumer, event kafka.Event) error {
 	case kafka.RevokedPartitions:
 		m.events.Revoked(partitionsOf(change.Partitions), c.AssignmentLost())
 		if cooperative {
+			m.rejoin.revoked(c.AssignmentLost())
 			m.report(c.IncrementalUnassign(nil))
 		} else {
 			m.report(c.Unassign())
@@ -157,6 +170,8 @@ func (m *Member) Commit(commits []Commit) error {
 			Topic: &c.Partition.Topic, Partition: c.Partition.Number, Offset: kafka.Offset(c.Offset), Metadata: &c.Metadata,
 		}
 	}
+	m.committing.Store(true)
+	defer m.committing.Store(false)
 	results, err := m.client.CommitOffsets(offsets)
 	for _, result := range results {
 		if err == nil {

@@ -90,6 +90,9 @@ func (g groupEvents) Revoked(partitions []record.Partition, lost bool) {
 func (g groupEvents) Failed(err kafka.Error) {
 	c := g.c
 	switch {
+	case errors.Is(err, fetch.ErrWedged):
+		c.log.Warn("reconnecting to Kafka", "error", err.String())
+		c.end(nil)
 	case fetch.IsFenced(err):
 		c.abandon(fencedError{errors.New(connect.Explain(err))})
 	case err.IsFatal() || err.Code() == kafka.ErrFatal:

@@ -1,0 +1,42 @@
+package fetch
+
+import (
+	"strings"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+)
+
+// ErrWedged says that the member ignores rebalances, and must be replaced.
+var ErrWedged = kafka.NewError(kafka.ErrState, "the member did not rejoin after giving up partitions", false)
+
+// rejoinWatch notices a member that is wedged. When the group takes partitions
+// under the classic cooperative protocol, a revoke, an assignment and a rejoin
+// follow. If a topic's metadata changes during the revoke, librdkafka 2.14 rejoins
+// too early and then takes itself for rebalancing for good, which holds up the group.
+type rejoinWatch struct {
+	// assignmentsDue are those still to come: the revoke's own, and the rejoin's.
+	assignmentsDue int
+	// resubscribed says that a revoke may be the member's own doing.
+	resubscribed bool
+	steadyLooks  int
+}
+
+func (w *rejoinWatch) subscribed() { *w = rejoinWatch{resubscribed: true} }
+
+func (w *rejoinWatch) revoked(lost bool) {
+	if w.assignmentsDue, w.steadyLooks = 0, 0; !lost && !w.resubscribed {
+		w.assignmentsDue = 2
+	}
+}
+
+func (w *rejoinWatch) assigned() { *w = rejoinWatch{assignmentsDue: max(0, w.assignmentsDue-1)} }
+
+// wedged takes librdkafka's statistics from a time when no commit held the rejoin up.
+func (w *rejoinWatch) wedged(stats string) bool {
+	const patience = 3
+	if w.assignmentsDue != 1 || !strings.Contains(stats, `"join_state": "steady"`) {
+		return false
+	}
+	w.steadyLooks++
+	return w.steadyLooks == patience
+}
