@@ -27,7 +27,7 @@ func NewBudget(bytes int64) Budget {
 	return Budget{Fetch: fetch, Queue: queue, Turns: int(max(1, bytes/(2*(queue+fetch))))}
 }
 
-// traffic is what the client has received so far.
+// traffic is what the client has received.
 type traffic struct{ wireBytes, records, recordBytes int64 }
 
 func (t traffic) since(before traffic) traffic {
@@ -61,7 +61,6 @@ func parseTraffic(stats string) (t traffic, ok bool) {
 // once, so only asking for less keeps well-compressed records within the budget.
 type window struct {
 	target, ceiling int64
-	last            traffic
 	// expansion is memory taken per byte fetched, or 0 while it is not known.
 	expansion float64
 }
@@ -81,11 +80,10 @@ func (w *window) size() int64 {
 }
 
 // observe follows a rise of the expansion at once, and a fall by halves.
-func (w *window) observe(now traffic) {
-	if recent := now.since(w.last); recent.wireBytes > 0 && recent.records > 0 {
+func (w *window) observe(recent traffic) {
+	if recent.wireBytes > 0 && recent.records > 0 {
 		w.expansion = max(1, float64(recent.memory())/float64(recent.wireBytes), w.expansion/2)
 	}
-	w.last = now
 }
 
 // forget is for when records of an unknown kind are about to come.

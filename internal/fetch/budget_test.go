@@ -5,7 +5,6 @@ import "testing"
 func TestWindowFollowsTheExpansion(t *testing.T) {
 	t.Parallel()
 	w := window{target: 1 << 20, ceiling: 1 << 20}
-	var total traffic
 	for _, step := range []struct {
 		what string
 		more traffic
@@ -18,8 +17,7 @@ func TestWindowFollowsTheExpansion(t *testing.T) {
 		{"plain again, believed by half", traffic{1000, 1, 600}, 1 << 18},
 		{"a megabyte of zeros", traffic{1000, 1, 1 << 20}, smallestFetch},
 	} {
-		total = traffic{total.wireBytes + step.more.wireBytes, total.records + step.more.records, total.recordBytes + step.more.recordBytes}
-		if w.observe(total); w.size() != step.want {
+		if w.observe(step.more); w.size() != step.want {
 			t.Errorf("%s: fetches %d bytes, want %d", step.what, w.size(), step.want)
 		}
 	}

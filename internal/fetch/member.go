@@ -15,6 +15,9 @@ import (
 type GroupEvents interface {
 	Assigned([]record.Partition)
 	Revoked(partitions []record.Partition, lost bool)
+	// OutOfStep says that the member may no longer follow the group. It can
+	// still commit, and should be replaced in good order.
+	OutOfStep(reason string)
 	Failed(kafka.Error)
 }
 
@@ -23,30 +26,33 @@ type Member struct {
 	client *connect.Consumer
 	native nativeClient
 	events GroupEvents
-	// staticClassic is a static member under the classic protocol.
-	staticClassic bool
-	stop, stopped chan struct{}
-	// rejoin belongs to the polling goroutine.
-	rejoin     rejoinWatch
-	committing atomic.Bool
+	// classic is false under the consumer protocol.
+	classic, static bool
+	stop, stopped   chan struct{}
+	committing      atomic.Bool
 
-	// asked carries subscriptions to the polling goroutine, since the binding's
-	// Subscribe is not safe beside Poll.
-	mu    sync.Mutex
-	asked [][]string
+	// These carry work to the polling goroutine, since the binding's Subscribe is
+	// not safe beside Poll.
+	mu       sync.Mutex
+	asked    [][]string
+	expected PartitionCounts
+
+	// The rest belongs to the polling goroutine.
+	subscribed bool
+	// knownTopics is what librdkafka last heard of the topics, or nil when in doubt.
+	knownTopics PartitionCounts
+	rejoin      rejoinWatch
+	heartbeats  heartbeatWatch
 }
 
 // NewMember connects, but joins only on Subscribe.
 func NewMember(f *connect.Factory, group string, events GroupEvents) (*Member, error) {
-	// Partitions that are added are noticed by this refresh.
-	defaults := kafka.ConfigMap{"topic.metadata.refresh.interval.ms": 10_000}
 	classic := !strings.EqualFold(f.Property("group.protocol"), "consumer")
-	fixed := kafka.ConfigMap{"statistics.interval.ms": 0}
+	properties := connect.Properties{Fixed: kafka.ConfigMap{"statistics.interval.ms": 2000}, Member: true}
 	if classic {
-		defaults["partition.assignment.strategy"] = "cooperative-sticky"
-		fixed["statistics.interval.ms"] = 2000 // For rejoinWatch.
+		properties.Defaults = kafka.ConfigMap{"partition.assignment.strategy": "cooperative-sticky"}
 	}
-	client, err := f.NewConsumer(group, connect.Properties{Defaults: defaults, Fixed: fixed, Member: true})
+	client, err := f.NewConsumer(group, properties)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +62,7 @@ func NewMember(f *connect.Factory, group string, events GroupEvents) (*Member, e
 		return nil, err
 	}
 	m := &Member{
-		client: client, native: native, events: events, staticClassic: classic && f.Property("group.instance.id") != "",
+		client: client, native: native, events: events, classic: classic, static: f.Property("group.instance.id") != "",
 		stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	go m.poll()
@@ -84,30 +90,46 @@ func (m *Member) poll() {
 		default:
 		}
 		m.mu.Lock()
-		asked := m.asked
-		m.asked = nil
+		asked, expected := m.asked, m.expected
+		m.asked, m.expected = nil, nil
 		m.mu.Unlock()
+		if m.classic && expected != nil {
+			m.followTopics(expected)
+		}
 		for _, topics := range asked {
 			m.subscribe(topics)
 		}
 		switch event := m.client.Poll(pollInterval).(type) {
 		case kafka.Error:
+			if IsTopicUnavailable(event) {
+				m.knownTopics = nil
+			}
 			m.events.Failed(event)
 		case *kafka.Stats:
-			if !m.committing.Load() && m.rejoin.wedged(event.String()) {
-				m.events.Failed(ErrWedged)
-			}
+			m.checkStep(event.String())
 		}
+	}
+}
+
+func (m *Member) checkStep(stats string) {
+	switch {
+	case m.classic:
+		if !m.committing.Load() && m.rejoin.wedged(stats) {
+			m.events.OutOfStep("the member did not rejoin after giving up partitions")
+		}
+	case m.heartbeats.mayHaveMissed(stats) && m.subscribed:
+		m.events.OutOfStep("a heartbeat timed out, and a new assignment may have been lost with it")
 	}
 }
 
 func (m *Member) subscribe(topics []string) {
 	m.rejoin.subscribed()
-	if len(topics) == 0 {
-		m.report(m.client.Unsubscribe())
+	if m.subscribed = len(topics) > 0; m.subscribed {
+		m.report(m.client.SubscribeTopics(topics, m.rebalance))
 		return
 	}
-	m.report(m.client.SubscribeTopics(topics, m.rebalance))
+	m.heartbeats.startedOver()
+	m.report(m.client.Unsubscribe())
 }
 
 // rebalance answers with an empty assignment. librdkafka keeps the group's own
@@ -124,6 +146,9 @@ func (m *Member) rebalance(c *kafka.Consumer, event kafka.Event) error {
 		m.events.Assigned(partitionsOf(change.Partitions))
 	case kafka.RevokedPartitions:
 		m.events.Revoked(partitionsOf(change.Partitions), c.AssignmentLost())
+		if c.AssignmentLost() {
+			m.heartbeats.startedOver()
+		}
 		if cooperative {
 			m.rejoin.revoked(c.AssignmentLost())
 			m.report(c.IncrementalUnassign(nil))
@@ -186,7 +211,7 @@ func (m *Member) Commit(commits []Commit) error {
 // rebalance, and a static member then rejoins as if nothing had happened. Under
 // the consumer protocol it heartbeats for ever to a group that has been deleted.
 func (m *Member) DroppedUnseen(err error) bool {
-	return m.staticClassic && HasCode(err, kafka.ErrUnknownMemberID) || HasCode(err, kafka.ErrGroupIDNotFound)
+	return m.static && m.classic && HasCode(err, kafka.ErrUnknownMemberID) || HasCode(err, kafka.ErrGroupIDNotFound)
 }
 
 // IsFenced tells whether Kafka knows the static member's instance id under another

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 	"sync"
 	"unsafe"
 
@@ -121,7 +120,7 @@ func (q nativeQueue) read(room int64) Batch {
 // copyRecords makes three allocations for a whole batch, and one to let go of.
 func copyRecords(b *C.batch) []record.Record {
 	// One more than needed, so that each has a first element to point at.
-	data := unzeroed(int(b.bytes) + 1)
+	data := make([]byte, b.bytes+1)
 	lengths := make([]C.batch_header, b.headers+1)
 	C.batch_copy(b, (*C.char)(unsafe.Pointer(&data[0])), &lengths[0])
 
@@ -151,13 +150,4 @@ func copyRecords(b *C.batch) []record.Record {
 		headers, lengths = headers[from.headers:], lengths[from.headers:]
 	}
 	return records
-}
-
-// unzeroed is make without the clearing, which strings.Builder alone offers.
-// The caller overwrites all of it.
-func unzeroed(size int) []byte {
-	var b strings.Builder
-	b.Grow(size)
-	b.WriteByte(0)
-	return unsafe.Slice(unsafe.StringData(b.String()), size)
 }

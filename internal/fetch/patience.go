@@ -16,16 +16,15 @@ const (
 type patience struct {
 	// queue is what a partition has left when it may fetch again.
 	queue  int64
-	last   traffic
 	lastAt time.Time
 	// busyAt is when records last came, or a partition started.
 	busyAt time.Time
 }
 
 // observe returns a wait that the queue outlasts at the present rate.
-func (p *patience) observe(total traffic, now time.Time) time.Duration {
-	memory, elapsed := total.since(p.last).memory(), now.Sub(p.lastAt)
-	p.last, p.lastAt = total, now
+func (p *patience) observe(recent traffic, now time.Time) time.Duration {
+	memory, elapsed := recent.memory(), now.Sub(p.lastAt)
+	p.lastAt = now
 	if memory > 0 {
 		p.busyAt = now
 		lasts := elapsed.Seconds() * float64(p.queue) / float64(memory)

@@ -9,7 +9,6 @@ func TestWaitIsShorterThanTheQueueLasts(t *testing.T) {
 	t.Parallel()
 	now := time.Unix(0, 0)
 	p := patience{queue: 1000, lastAt: now}
-	var total traffic
 	for _, step := range []struct {
 		what  string
 		after time.Duration
@@ -23,8 +22,8 @@ func TestWaitIsShorterThanTheQueueLasts(t *testing.T) {
 		{"a long one", idleAfter, 0, idleWait},
 		{"the next record", time.Second, 10, usualWait},
 	} {
-		now, total.recordBytes = now.Add(step.after), total.recordBytes+step.bytes
-		if got := p.observe(total, now); got != step.want {
+		now = now.Add(step.after)
+		if got := p.observe(traffic{recordBytes: step.bytes}, now); got != step.want {
 			t.Errorf("%s: waits %v, want %v", step.what, got, step.want)
 		}
 	}

@@ -120,6 +120,7 @@ func (r *Reader) open() (err error) {
 
 // poll serves what is not a partition's: statistics, errors and token refresh.
 func (r *Reader) poll() {
+	var before traffic
 	for {
 		select {
 		case <-r.stop:
@@ -128,9 +129,11 @@ func (r *Reader) poll() {
 		}
 		switch event := r.client.Poll(pollInterval).(type) {
 		case *kafka.Stats:
-			if now, ok := parseTraffic(event.String()); ok {
-				r.resize(func(w *window) { w.observe(now) })
-				r.adjustWait(now)
+			if total, ok := parseTraffic(event.String()); ok {
+				recent := total.since(before)
+				before = total
+				r.resize(func(w *window) { w.observe(recent) })
+				r.adjustWait(recent)
 			}
 		case kafka.Error:
 			r.log.Debug("the fetching client reported an error", "error", event.String())
@@ -150,13 +153,13 @@ func (r *Reader) resize(change func(*window)) {
 	}
 }
 
-func (r *Reader) adjustWait(total traffic) {
+func (r *Reader) adjustWait(recent traffic) {
 	if !r.ownWait {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.native.setNumber("fetch.wait.max.ms", r.patience.observe(total, time.Now()).Milliseconds()); err != nil {
+	if err := r.native.setNumber("fetch.wait.max.ms", r.patience.observe(recent, time.Now()).Milliseconds()); err != nil {
 		r.log.Warn("the fetch wait cannot be changed", "error", err)
 	}
 }
@@ -185,14 +188,13 @@ func (r *Reader) relayWakeUps() {
 // learn makes sure that the client knows the partition, which it would
 // otherwise take for missing until it next refreshes its metadata.
 func (r *Reader) learn(p record.Partition) error {
-	const timeout = 5 * time.Second
 	r.mu.Lock()
 	known := r.partitions[p.Topic]
 	r.mu.Unlock()
 	if int(p.Number) < known {
 		return nil
 	}
-	metadata, err := r.client.GetMetadata(&p.Topic, false, int(timeout.Milliseconds()))
+	metadata, err := r.client.GetMetadata(&p.Topic, false, int(metadataTimeout.Milliseconds()))
 	if err != nil {
 		return err
 	}

@@ -1,13 +1,6 @@
 package fetch
 
-import (
-	"strings"
-
-	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
-)
-
-// ErrWedged says that the member ignores rebalances, and must be replaced.
-var ErrWedged = kafka.NewError(kafka.ErrState, "the member did not rejoin after giving up partitions", false)
+import "strings"
 
 // rejoinWatch notices a member that is wedged. When the group takes partitions
 // under the classic cooperative protocol, a revoke, an assignment and a rejoin
@@ -33,10 +26,10 @@ func (w *rejoinWatch) assigned() { *w = rejoinWatch{assignmentsDue: max(0, w.ass
 
 // wedged takes librdkafka's statistics from a time when no commit held the rejoin up.
 func (w *rejoinWatch) wedged(stats string) bool {
-	const patience = 3
+	const enoughLooks = 3
 	if w.assignmentsDue != 1 || !strings.Contains(stats, `"join_state": "steady"`) {
 		return false
 	}
 	w.steadyLooks++
-	return w.steadyLooks == patience
+	return w.steadyLooks == enoughLooks
 }

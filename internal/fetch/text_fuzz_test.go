@@ -29,6 +29,19 @@ func FuzzEpochEnd(f *testing.F) {
 	})
 }
 
+func FuzzCoordinator(f *testing.F) {
+	f.Add("kafka:9092/1", int64(1), int64(2))
+	f.Add(`"GroupCoordinator":`, int64(0), int64(1<<62))
+	f.Fuzz(func(t *testing.T, name string, timeouts, answers int64) {
+		parseCoordinator(name)
+		quoted, _ := json.Marshal(name)
+		stats := fmt.Sprintf(`{ "client_id": %s, "brokers":{ "GroupCoordinator": { "rx":%d, "req_timeouts":%d } }, "rx":7 }`, quoted, answers, timeouts)
+		if got, ok := parseCoordinator(stats); !ok || got != (coordinatorStats{timeouts, answers}) {
+			t.Fatalf("%s is read as %+v", stats, got)
+		}
+	})
+}
+
 func FuzzTraffic(f *testing.F) {
 	f.Add("orders", int64(1), int64(2), int64(3))
 	f.Add(`"rxmsgs":`, int64(0), int64(1<<62), int64(0))

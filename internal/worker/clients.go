@@ -25,6 +25,7 @@ type clients struct {
 // member is a fetch.Member.
 type member interface {
 	Subscribe(topics []string)
+	ExpectTopics(fetch.PartitionCounts)
 	Commit([]fetch.Commit) error
 	DroppedUnseen(error) bool
 	Close()
@@ -42,6 +43,7 @@ type reader interface {
 	Start(p record.Partition, offset int64, epoch int32) (queue, error)
 	EpochEnd(ctx context.Context, p record.Partition, epoch int32, logEnd int64) (end int64, endEpoch int32, err error)
 	ReadLetters(ctx context.Context, extent deadletter.Extent, each func([]record.Record) error) error
+	TopicNames() ([]string, error)
 	Close()
 }
 

@@ -83,6 +83,7 @@ func (l *lookout) watch(ctx context.Context) {
 		}
 		c.outage.Over()
 		c.problems.clear(kafkaProblem)
+		c.member.ExpectTopics(l.countsByTopic())
 		l.changed.Send()
 		c.reportSlowJoin()
 		c.measureLogs(ctx)
@@ -99,7 +100,7 @@ func (l *lookout) survey(ctx context.Context, list bool) error {
 	}
 	l.noteCluster(clusterID)
 	if list {
-		all, err := l.c.admin.TopicNames(ctx)
+		all, err := l.listTopics(ctx)
 		if err != nil {
 			return err
 		}
@@ -113,6 +114,14 @@ func (l *lookout) survey(ctx context.Context, list bool) error {
 	}
 	l.reportMissing()
 	return nil
+}
+
+// listTopics uses the member's client only before it can be in the group.
+func (l *lookout) listTopics(ctx context.Context) ([]string, error) {
+	if l.c.prepared.Load() {
+		return l.c.reader.TopicNames()
+	}
+	return l.c.admin.TopicNames(ctx)
 }
 
 func (l *lookout) noteCluster(id string) {
@@ -225,6 +234,16 @@ func (l *lookout) partitionCount() (count int) {
 		count += topic.Partitions
 	}
 	return count
+}
+
+func (l *lookout) countsByTopic() fetch.PartitionCounts {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	counts := fetch.PartitionCounts{}
+	for name, topic := range l.topics {
+		counts[name] = topic.Partitions
+	}
+	return counts
 }
 
 // fixedPartitions lists those of --partitions that exist.

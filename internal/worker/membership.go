@@ -87,19 +87,21 @@ func (g groupEvents) Revoked(partitions []record.Partition, lost bool) {
 	g.c.committer.awaitQuiet()
 }
 
+func (g groupEvents) OutOfStep(reason string) {
+	g.c.log.Warn("reconnecting to Kafka", "error", reason)
+	g.c.end(nil)
+}
+
 func (g groupEvents) Failed(err kafka.Error) {
 	c := g.c
 	switch {
-	case errors.Is(err, fetch.ErrWedged):
-		c.log.Warn("reconnecting to Kafka", "error", err.String())
-		c.end(nil)
 	case fetch.IsFenced(err):
 		c.abandon(fencedError{errors.New(connect.Explain(err))})
 	case err.IsFatal() || err.Code() == kafka.ErrFatal:
 		c.abandon(errors.New(connect.Explain(err)))
 	case c.outage.Note(err):
 		c.log.Debug("a broker connection failed", "error", err.String())
-	case fetch.HasCode(err, kafka.ErrUnknownTopicOrPart, kafka.ErrUnknownTopic, kafka.ErrTopicAuthorizationFailed):
+	case fetch.IsTopicUnavailable(err):
 		// The lookout says these for as long as they hold.
 	case c.roster.hasJoined():
 		c.log.Warn("Kafka reported an error", "error", connect.Explain(err))

@@ -82,6 +82,8 @@ func (m *member) DroppedUnseen(err error) bool {
 	return m.static && fetch.HasCode(err, kafka.ErrUnknownMemberID)
 }
 
+func (*member) ExpectTopics(fetch.PartitionCounts) {}
+
 func (m *member) Close() {
 	m.mu.Lock()
 	m.closed = true

@@ -126,6 +126,8 @@ func (reader) ReadLetters(context.Context, deadletter.Extent, func([]record.Reco
 	return nil // SurveyLetters finds none.
 }
 
+func (reader) TopicNames() ([]string, error) { return []string{partition.Topic}, nil }
+
 func (reader) Close() {}
 
 // queue is the model of fetch.Queue. Like librdkafka, it checks the epoch of what

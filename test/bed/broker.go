@@ -37,10 +37,12 @@ type BrokerOptions struct {
 
 // quickProperties make either kind of broker react fast enough for tests.
 var quickProperties = map[string]string{
-	"group.min.session.timeout.ms":         "1000",
-	"group.consumer.heartbeat.interval.ms": "300",
-	"group.consumer.session.timeout.ms":    "10000",
-	"offsets.retention.check.interval.ms":  "1000",
+	"group.min.session.timeout.ms":        "1000",
+	"offsets.retention.check.interval.ms": "1000",
+	// librdkafka gives a heartbeat no longer than the interval to be answered, and a
+	// busy machine must not cost a member its place.
+	"group.consumer.heartbeat.interval.ms": "3000",
+	"group.consumer.session.timeout.ms":    "12000",
 }
 
 type cluster interface {

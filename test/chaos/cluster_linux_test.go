@@ -47,6 +47,7 @@ func startCluster(t *testing.T, sessionTimeout time.Duration) *cluster {
 			"default.replication.factor":               "3",
 			"transaction.state.log.replication.factor": "3",
 			"transaction.state.log.min.isr":            "2",
+			"group.consumer.heartbeat.interval.ms":     "300",
 			"group.consumer.session.timeout.ms":        fmt.Sprint(sessionTimeout.Milliseconds()),
 			"auto.leader.rebalance.enable":             "false",
 			"broker.heartbeat.interval.ms":             "300",

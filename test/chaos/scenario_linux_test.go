@@ -70,7 +70,7 @@ func (s scenario) flags(p *pod) []string {
 		"--ordering", s.ordering, "--memory", s.memory, "--commit-interval", s.commitInterval,
 		"--ack-deadline", ackDeadline.String(), "--drain-timeout", drainTimeout.String(), "--leave-after", "2s",
 		"--backoff-min", "10ms", "--backoff-max", "200ms", "--start", "earliest",
-		"-X", "reconnect.backoff.max.ms=500", "-X", "topic.metadata.refresh.interval.ms=2000",
+		"-X", "reconnect.backoff.max.ms=500",
 	}
 	if s.openBatches > 1 {
 		flags = append(flags, "--max-open-batches", fmt.Sprint(s.openBatches))

@@ -1,0 +1,36 @@
+package fetch
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestTimedOutHeartbeatCountsOnceTheCoordinatorAnswersAgain(t *testing.T) {
+	t.Parallel()
+	var w heartbeatWatch
+	for _, step := range []struct {
+		what              string
+		timeouts, answers int
+		startedOver, want bool
+	}{
+		{what: "all is well", answers: 5},
+		{what: "a time-out", timeouts: 1, answers: 6},
+		{what: "silence", timeouts: 1, answers: 6},
+		{what: "a handshake", timeouts: 1, answers: 7},
+		{what: "another time-out", timeouts: 2, answers: 7},
+		{what: "another handshake", timeouts: 2, answers: 8},
+		{what: "answers", timeouts: 2, answers: 9, want: true},
+		{what: "more answers", timeouts: 2, answers: 10},
+		{what: "a third time-out", timeouts: 3, answers: 10},
+		{what: "a new join", timeouts: 3, answers: 11, startedOver: true},
+		{what: "answers to it", timeouts: 3, answers: 12},
+	} {
+		if step.startedOver {
+			w.startedOver()
+		}
+		stats := fmt.Sprintf(`{"brokers":{"a:1/1":{"rx":0}, "GroupCoordinator": {"req_timeouts":%d, "rx":%d}}}`, step.timeouts, step.answers)
+		if got := w.mayHaveMissed(stats); got != step.want {
+			t.Errorf("%s: got %v", step.what, got)
+		}
+	}
+}
