@@ -112,6 +112,9 @@ func (r reader) Start(_ record.Partition, offset int64, epoch int32) (worker.Que
 	r.travel("start")
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.backOff.tenure == r.tenure && time.Now().Before(r.backOff.until) && r.resetOrdered == "" {
+		r.violate("%v cuts its back-off short without a reset", r.pod)
+	}
 	q := &queue{pod: r.pod, topicID: r.log.topicID, next: offset, epoch: epoch, toldEnd: -1, filled: make(chan struct{}, 1)}
 	r.queues = append(r.queues, q)
 	return q, nil
@@ -175,6 +178,7 @@ func (q *queue) failure() error {
 	}
 	switch {
 	case q.faults[fetchesFail]:
+		q.backOff = backOff{q.tenure, time.Now().Add(fetch.ErrorBackoff)}
 		return kafka.NewError(kafka.ErrBadCompression, "a batch is damaged", false)
 	case q.next < q.log.start || q.next > reach:
 		return kafka.NewError(kafka.ErrAutoOffsetReset, "bad offset", false)

@@ -22,9 +22,16 @@ type pod struct {
 	member *member
 	// tenure counts the times that it has given the partition up.
 	tenure int
+	// backOff is its last after a failed fetch.
+	backOff backOff
 	// served says that it has delivered a record in this tenure.
 	served                 bool
 	dead, stopping, exited bool
+}
+
+type backOff struct {
+	tenure int
+	until  time.Time
 }
 
 func (p *pod) String() string { return "pod " + strconv.Itoa(p.number) }
