@@ -1,6 +1,7 @@
 package test
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -64,6 +65,29 @@ func TestSlowFetchesAreNotThrownAwayForEver(t *testing.T) {
 	})
 	feed.Run("--checkpoint-topic", "off").Stream(bed.Script{OnBatch: bed.AckAll})
 	feed.WaitLagZero()
+}
+
+func TestFailedListingOfTopicsIsAProblemOfItsOwn(t *testing.T) {
+	t.Parallel()
+	needBrokerFaults(t)
+	const longerThanItsTimeout = 8 * time.Second
+	feed := bed.Private(t, bed.BrokerOptions{}).Feed(1)
+	sidecar := feed.Run("--topic", "^matches-nothing$")
+	sidecar.Stream(bed.Script{OnBatch: bed.AckAll})
+	sidecar.WaitPartitions(1)
+	fake := feed.Broker.Fake()
+	fake.ControlKey(kmsg.Metadata.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if metadata, _ := request.(*kmsg.MetadataRequest); metadata.Topics == nil {
+			fake.DropControl()
+			fake.SleepControl(func() { time.Sleep(longerThanItsTimeout) })
+		}
+		return nil, nil, false
+	})
+	sidecar.WaitOutput("new topics that match a pattern go unnoticed")
+	sidecar.WaitOutput("problem over", "go unnoticed")
+	if strings.Contains(sidecar.Output(), "cannot use Kafka") {
+		t.Error("the whole connection was said to be down")
+	}
 }
 
 func TestMemberOfADeletedGroupJoinsAgain(t *testing.T) {

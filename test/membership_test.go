@@ -245,6 +245,20 @@ func TestStaticMemberThatIsFencedOnceRejoins(t *testing.T) {
 	feed.WaitCommit(0, 2)
 }
 
+// Under the consumer protocol the instance id is taken until the old session ends.
+func TestStaticMemberWaitsOutItsFormerSession(t *testing.T) {
+	t.Parallel()
+	feed := bed.Shared(t).Feed(1)
+	service := newService(t, nil)
+	flags := bed.KIP848.With("-X", "group.instance.id=alone")
+	former := service.pod(overStream, feed, flags...)
+	former.WaitPartitions(1)
+	next := service.pod(overStream, feed, flags...)
+	next.WaitOutput("waiting for its former session", "group.instance.id")
+	former.Kill()
+	next.WaitPartitions(1)
+}
+
 func TestRemoteAssignorIsUsed(t *testing.T) {
 	t.Parallel()
 	feed := bed.Shared(t).Feed(2)

@@ -5,9 +5,23 @@ import (
 	"testing"
 )
 
-func TestTimedOutHeartbeatCountsOnceTheCoordinatorAnswersAgain(t *testing.T) {
+func statsWith(timeouts, answers int) string {
+	return fmt.Sprintf(`{"brokers":{"a:1/1":{"rx":0}, "GroupCoordinator": {"req_timeouts":%d, "rx":%d}}}`, timeouts, answers)
+}
+
+func TestYoungMemberIsReplacedLater(t *testing.T) {
 	t.Parallel()
 	var w heartbeatWatch
+	for look := 1; look < 2*youngLooks; look++ {
+		if got := w.mayHaveMissed(statsWith(1, look)); got != (look == youngLooks+1) {
+			t.Errorf("look %d: got %v", look, got)
+		}
+	}
+}
+
+func TestTimedOutHeartbeatCountsOnceTheCoordinatorAnswersAgain(t *testing.T) {
+	t.Parallel()
+	w := heartbeatWatch{looks: youngLooks}
 	for _, step := range []struct {
 		what              string
 		timeouts, answers int
@@ -28,8 +42,7 @@ func TestTimedOutHeartbeatCountsOnceTheCoordinatorAnswersAgain(t *testing.T) {
 		if step.startedOver {
 			w.startedOver()
 		}
-		stats := fmt.Sprintf(`{"brokers":{"a:1/1":{"rx":0}, "GroupCoordinator": {"req_timeouts":%d, "rx":%d}}}`, step.timeouts, step.answers)
-		if got := w.mayHaveMissed(stats); got != step.want {
+		if got := w.mayHaveMissed(statsWith(step.timeouts, step.answers)); got != step.want {
 			t.Errorf("%s: got %v", step.what, got)
 		}
 	}

@@ -4,12 +4,16 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
+
+// memberStatsInterval is how often the member is checked for being in step.
+const memberStatsInterval = 2 * time.Second
 
 // GroupEvents are called one at a time. The rebalance waits for Revoked to return.
 type GroupEvents interface {
@@ -48,7 +52,7 @@ type Member struct {
 // NewMember connects, but joins only on Subscribe.
 func NewMember(f *connect.Factory, group string, events GroupEvents) (*Member, error) {
 	classic := !strings.EqualFold(f.Property("group.protocol"), "consumer")
-	properties := connect.Properties{Fixed: kafka.ConfigMap{"statistics.interval.ms": 2000}, Member: true}
+	properties := connect.Properties{Fixed: kafka.ConfigMap{"statistics.interval.ms": int(memberStatsInterval.Milliseconds())}, Member: true}
 	if classic {
 		properties.Defaults = kafka.ConfigMap{"partition.assignment.strategy": "cooperative-sticky"}
 	}
@@ -214,10 +218,9 @@ func (m *Member) DroppedUnseen(err error) bool {
 	return m.static && m.classic && HasCode(err, kafka.ErrUnknownMemberID) || HasCode(err, kafka.ErrGroupIDNotFound)
 }
 
-// IsFenced tells whether Kafka knows the static member's instance id under another
-// member id. A fatal error may name its cause only in its text.
-func IsFenced(err kafka.Error) bool {
-	return err.Code() == kafka.ErrFencedInstanceID || strings.Contains(err.Error(), kafka.ErrFencedInstanceID.String())
+// IsCausedBy is HasCode for a fatal error, which may name its cause only in its text.
+func IsCausedBy(err kafka.Error, code kafka.ErrorCode) bool {
+	return err.Code() == code || strings.Contains(err.Error(), code.String())
 }
 
 // Close leaves the group, unless the member is static. It must not overlap with

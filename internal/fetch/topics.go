@@ -27,7 +27,7 @@ func (m *Member) ExpectTopics(counts PartitionCounts) {
 	m.native.interruptPoll()
 }
 
-// followTopics runs on the polling goroutine, and so never during a revoke.
+// followTopics runs on the polling goroutine, and so waits for a revoke to end.
 func (m *Member) followTopics(counts PartitionCounts) {
 	if !m.subscribed {
 		m.knownTopics = counts

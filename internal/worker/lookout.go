@@ -100,14 +100,9 @@ func (l *lookout) survey(ctx context.Context, list bool) error {
 	}
 	l.noteCluster(clusterID)
 	if list {
-		all, err := l.listTopics(ctx)
-		if err != nil {
+		if err := l.matchPatterns(ctx); err != nil {
 			return err
 		}
-		matched := slices.DeleteFunc(all, func(name string) bool { return !l.selection.Matches(name) })
-		l.mu.Lock()
-		l.names = slices.Compact(slices.Sorted(slices.Values(append(matched, l.selection.Literals()...))))
-		l.mu.Unlock()
 	}
 	if failure, err := l.looks.ask(ctx, struct{}{}); err != nil || failure != nil {
 		return errors.Join(err, failure)
@@ -116,12 +111,24 @@ func (l *lookout) survey(ctx context.Context, list bool) error {
 	return nil
 }
 
-// listTopics uses the member's client only before it can be in the group.
-func (l *lookout) listTopics(ctx context.Context) ([]string, error) {
-	if l.c.prepared.Load() {
-		return l.c.reader.TopicNames()
+// matchPatterns uses the member's client only before it can be in the group. After
+// that a failure must not keep the topics that are known from being watched.
+func (l *lookout) matchPatterns(ctx context.Context) (err error) {
+	var all []string
+	if !l.c.prepared.Load() {
+		if all, err = l.c.admin.TopicNames(ctx); err != nil {
+			return err
+		}
+	} else if all, err = l.c.reader.TopicNames(); err != nil {
+		l.c.problems.set(listingProblem, "new topics that match a pattern go unnoticed: "+connect.Explain(err))
+		return nil
 	}
-	return l.c.admin.TopicNames(ctx)
+	l.c.problems.clear(listingProblem)
+	matched := slices.DeleteFunc(all, func(name string) bool { return !l.selection.Matches(name) })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.names = slices.Compact(slices.Sorted(slices.Values(append(matched, l.selection.Literals()...))))
+	return nil
 }
 
 func (l *lookout) noteCluster(id string) {

@@ -95,8 +95,10 @@ func (g groupEvents) OutOfStep(reason string) {
 func (g groupEvents) Failed(err kafka.Error) {
 	c := g.c
 	switch {
-	case fetch.IsFenced(err):
+	case fetch.IsCausedBy(err, kafka.ErrFencedInstanceID):
 		c.abandon(fencedError{errors.New(connect.Explain(err))})
+	case fetch.IsCausedBy(err, kafka.ErrUnreleasedInstanceID):
+		c.abandon(unreleasedError{errors.New(connect.Explain(err))})
 	case err.IsFatal() || err.Code() == kafka.ErrFatal:
 		c.abandon(errors.New(connect.Explain(err)))
 	case c.outage.Note(err):

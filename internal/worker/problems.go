@@ -15,6 +15,7 @@ const (
 	kafkaProblem problemKind = iota
 	groupProblem
 	topicProblem
+	listingProblem
 	commitProblem
 	partitionProblem
 	stallProblem

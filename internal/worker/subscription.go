@@ -22,14 +22,6 @@ import (
 // holdRetry is how long a subscription that is held waits before it connects again.
 const holdRetry = 30 * time.Second
 
-// twinSpan is how soon a second fencing must follow to show that another member
-// has the same instance id. One alone can be the member's own doing: when its
-// coordinator dies it may rejoin under a new member id, and still commit under the old.
-const twinSpan = 5 * time.Minute
-
-// fencedError ends the connection of a static member that Kafka has fenced.
-type fencedError struct{ error }
-
 // Subscription is what outlasts a connection to Kafka.
 type Subscription struct {
 	settings   config.Subscription
@@ -82,15 +74,13 @@ func (s *Subscription) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, stop)()
 	defer s.dispatcher.Close()
 	defer stop()
-	var fencedAt time.Time
+	var twins twinWatch
 	for {
 		err := s.connectOnce(ctx)
-		if _, fenced := errors.AsType[fencedError](err); fenced {
-			if fencedAt.IsZero() || time.Since(fencedAt) > twinSpan {
-				s.log.Warn("Kafka fenced this static member; rejoining, unless it happens again", "error", err)
-				err = nil
-			}
-			fencedAt = time.Now()
+		if notice, wait := twins.excuse(err, time.Now()); notice != "" && ctx.Err() == nil {
+			s.log.Warn(notice, "error", err)
+			err = nil
+			sleep(ctx, wait, nil)
 		}
 		if ctx.Err() != nil || err != nil && !s.settings.HoldOnFatal {
 			return errors.Join(err, s.lastUnsaved())
