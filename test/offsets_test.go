@@ -116,7 +116,7 @@ func TestOffsetsResetTargets(t *testing.T) {
 		offsetsWant(t, offsetsOK(t, feed, "reset", "--to", to), feed.Topic+" 0 5 "+want+" ")
 	}
 	feed.WaitCommit(0, 5)
-	offsetsWant(t, offsetsOK(t, feed, "reset", "--to", "8", "--execute", "--json"), `"executed": true`, `"moved": true`, `"offsetsSkipped": 3`)
+	offsetsWant(t, offsetsOK(t, feed, "reset", "--to", "8", "--execute", "--json"), `"executed": true`, `"moved": true`, `"offsetsLost": 3`)
 	feed.WaitCommit(0, 8)
 
 	recoveryExpire(t, feed)

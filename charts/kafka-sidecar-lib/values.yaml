@@ -24,7 +24,8 @@ native: true
 staticMembership: false
 rackFromLabel: ""
 healthPort: 7072
-readinessProbe: false
+readinessProbe:
+  enabled: false
 
 appContainer: ""
 keepAppPreStop: false

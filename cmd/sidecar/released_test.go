@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/admin/console"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
 	"github.com/kafkasidecar/kafka-sidecar/internal/offsets"
@@ -150,6 +151,7 @@ func metricNames(t *testing.T) (names []string) {
 
 func outputNames() []string {
 	return slices.Concat(
+		jsonKeys("output dlq list ", reflect.TypeFor[console.LetterJSON]()),
 		jsonKeys("output offsets show ", reflect.TypeFor[offsets.Report]()),
 		jsonKeys("output offsets reset ", reflect.TypeFor[offsets.Plan]()),
 		jsonKeys("output offsets forget ", reflect.TypeFor[offsets.Forgotten]()),

@@ -40,13 +40,16 @@ func (f *flagValue) Set(text string) error {
 	return nil
 }
 
+// RequiredMark ends the help of a flag that "run" needs.
+const RequiredMark = " (required)"
+
 func addFlag(flags *pflag.FlagSet, s setting, given layer) {
 	if s.shape == shapeTopics {
 		return
 	}
 	usage := s.help
 	if s.computed == required {
-		usage += " (required)"
+		usage += RequiredMark
 	} else if initial := cmp.Or(s.initial, s.computed); initial != "" && s.shape != shapeSwitch {
 		usage += " (default " + initial + ")"
 	}

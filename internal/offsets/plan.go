@@ -26,7 +26,7 @@ type Move struct {
 	Partition int32  `json:"partition"`
 	From      *int64 `json:"oldOffset"`
 	To        int64  `json:"newOffset"`
-	Skipped   *int64 `json:"offsetsSkipped"`
+	Skipped   *int64 `json:"offsetsLost"`
 	Replayed  *int64 `json:"offsetsReplayed"`
 	// Moved says that the group's commit has followed.
 	Moved bool `json:"moved"`

@@ -32,7 +32,7 @@ livenessProbe:
   periodSeconds: 10
   timeoutSeconds: 5
   failureThreshold: 6
-{{- if .values.readinessProbe }}
+{{- if .values.readinessProbe.enabled }}
 readinessProbe:
   httpGet: {path: /readyz, port: sidecar-health}
   periodSeconds: 5

@@ -31,8 +31,8 @@ type Letters struct {
 	listed, others int
 }
 
-// letterJSON spells numbers and bytes as the API's JSON does.
-type letterJSON struct {
+// LetterJSON spells numbers and bytes as the API's JSON does.
+type LetterJSON struct {
 	ID        string `json:"id"`
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
@@ -82,7 +82,7 @@ func (l *Letters) Add(entry deadletter.Entry) error {
 
 func (l *Letters) printJSON(entry deadletter.Entry, written string) error {
 	label := entry.Label
-	letter := letterJSON{
+	letter := LetterJSON{
 		ID: label.ID, Topic: label.Partition.Topic, Partition: label.Partition.Number, Offset: label.Offset,
 		Attempts: label.Attempts, Reason: label.Reason, DeadLetter: placeJSON{entry.Partition, entry.Offset, written},
 	}

@@ -8,7 +8,7 @@ sidecar:
     - {name: OTEL_SERVICE_NAME, value: payouts}
   rackFromLabel: topology.kubernetes.io/zone
   healthPort: 9072
-  readinessProbe: true
+  readinessProbe: {enabled: true}
   resources:
     limits: {memory: 256Mi}
   podMonitor:
