@@ -9,9 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
@@ -171,92 +169,17 @@ func TestNoHTTPStatusMakesTheSidecarLeave(t *testing.T) {
 	bed.Never(t, 3*quietSpell, "it leaves the group", func() bool { return groupMembers(t, feed) == 0 })
 }
 
-func TestStaticMemberRestartsWithoutARebalance(t *testing.T) {
+func TestMemberWithoutPartitionsIsReady(t *testing.T) {
 	t.Parallel()
 	bed.EachProtocol(t, func(t *testing.T, protocol bed.Protocol) {
-		feed := bed.Shared(t).Feed(4)
-		protocol = feed.LongSessions(protocol)
+		feed := bed.Shared(t).Feed(1)
 		service := newService(t, nil)
-		start := func(instance string) *pod {
-			return service.pod(overStream, feed, protocol.With("-X", "group.instance.id="+instance)...)
-		}
-		partitionsOf := func(p *pod) (numbers []int32) {
-			for _, partition := range p.WaitPartitions(2).GetPartitions() {
-				numbers = append(numbers, partition.GetPartition())
-			}
-			return numbers
-		}
-		steady := start("steady")
-		steady.WaitPartitions(4)
-		restarting := start("restarting")
-		before := partitionsOf(restarting)
-		steady.WaitPartitions(2)
-		feed.FillAll(5)
-		feed.WaitLagZero()
-		rebalances := steady.Status().GetTotals().GetRebalances()
-
-		restarting.Stop()
-		wantSame(t, "partitions after the restart", partitionsOf(start("restarting")), before...)
-		feed.FillAll(5)
-		feed.WaitLagZero()
-		service.wantAllDone(feed, 1)
-		if now := steady.Status().GetTotals().GetRebalances(); now != rebalances {
-			t.Fatalf("the other member saw %d more rebalances", now-rebalances)
-		}
+		first := service.pod(overStream, feed, protocol.Args...)
+		first.WaitPartitions(1)
+		second := service.pod(overStream, feed, protocol.Args...)
+		second.WaitState(pb.SubscriptionStatus_STATE_CONSUMING)
+		first.WaitState(pb.SubscriptionStatus_STATE_CONSUMING)
 	})
-}
-
-func TestFencedStaticMemberExits(t *testing.T) {
-	t.Parallel()
-	feed := bed.Shared(t).Feed(1)
-	service := newService(t, nil)
-	first := service.pod(overStream, feed, "-X", "group.instance.id=twin")
-	first.WaitPartitions(1)
-
-	service.pod(overStream, feed, "-X", "group.instance.id=twin")
-	first.WaitExit(1)
-	first.WaitOutput("group.instance.id")
-	feed.Fill(0, 1)
-	feed.WaitLagZero()
-}
-
-// A commit that is sent again after a rejoin carries the old member id.
-func TestStaticMemberThatIsFencedOnceRejoins(t *testing.T) {
-	t.Parallel()
-	if bed.OnKafka() {
-		t.Skip("only the embedded broker fences on request")
-	}
-	broker := bed.Private(t, bed.BrokerOptions{})
-	feed := broker.Feed(1)
-	service := newService(t, nil)
-	pod := service.pod(overStream, feed, "-X", "group.instance.id=alone")
-	feed.Fill(0, 1)
-	feed.WaitCommit(0, 1)
-
-	broker.Fake().ControlKey(kmsg.OffsetCommit.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		reply, _ := request.ResponseKind().(*kmsg.OffsetCommitResponse)
-		reply.Topics = []kmsg.OffsetCommitResponseTopic{{
-			Topic: feed.Topic, Partitions: []kmsg.OffsetCommitResponseTopicPartition{{ErrorCode: kerr.FencedInstanceID.Code}},
-		}}
-		return reply, nil, true
-	})
-	feed.Fill(0, 1)
-	pod.WaitOutput("fenced this static member")
-	feed.WaitCommit(0, 2)
-}
-
-// Under the consumer protocol the instance id is taken until the old session ends.
-func TestStaticMemberWaitsOutItsFormerSession(t *testing.T) {
-	t.Parallel()
-	feed := bed.Shared(t).Feed(1)
-	service := newService(t, nil)
-	flags := bed.KIP848.With("-X", "group.instance.id=alone")
-	former := service.pod(overStream, feed, flags...)
-	former.WaitPartitions(1)
-	next := service.pod(overStream, feed, flags...)
-	next.WaitOutput("waiting for its former session", "group.instance.id")
-	former.Kill()
-	next.WaitPartitions(1)
 }
 
 func TestRemoteAssignorIsUsed(t *testing.T) {

@@ -139,3 +139,33 @@ func TestTheBrokerDecidesWhichRecordIsTooLarge(t *testing.T) {
 		t.Errorf("the logs end at %v", ends)
 	}
 }
+
+func TestARefusedFirstBatchIsNotTakenForWritten(t *testing.T) {
+	t.Parallel()
+	if bed.OnKafka() {
+		t.Skip("it needs the embedded broker's faults")
+	}
+	const mostOfABatch = 700_000
+	broker := bed.Private(t, bed.BrokerOptions{})
+	topic, fake := broker.Topic(1), broker.Fake()
+	// A log that is not empty takes any first sequence number from a new producer.
+	broker.Produce(&kgo.Record{Topic: topic})
+	fake.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		// The second batch is sent meanwhile.
+		fake.SleepControl(func() { time.Sleep(time.Second) })
+		produce, _ := request.(*kmsg.ProduceRequest)
+		reply, _ := request.ResponseKind().(*kmsg.ProduceResponse)
+		reply.Topics = []kmsg.ProduceResponseTopic{{
+			Topic: topic, TopicID: produce.Topics[0].TopicID,
+			Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.NotEnoughReplicas.Code, BaseOffset: -1}},
+		}}
+		return reply, nil, true
+	})
+	w := NewWriter(factoryFor(broker))
+	defer w.Close()
+	results := w.Write(t.Context(), []*kafka.Message{messageTo(topic, mostOfABatch), messageTo(topic, mostOfABatch)})
+	confirmed := slices.DeleteFunc(slices.Clone(results), func(err error) bool { return err != nil })
+	if stored := broker.Ends(topic)[0] - 1; int64(len(confirmed)) != stored {
+		t.Errorf("the results are %v, but the log has %d of the records", results, stored)
+	}
+}

@@ -17,7 +17,7 @@ import (
 // librdkafka 2.14 aborts the process when its own timer ends an admin request to
 // a group's coordinator and the coordinator then turns up. It also sticks to a
 // former coordinator. So commits go through the consumer, and the other requests,
-// which only short-lived commands may make, are bounded by a context alone.
+// which only a short-lived Visit may make, are bounded by a context alone.
 const (
 	coordinatorTimeout = 20 * time.Second
 	longestTimeout     = time.Hour
@@ -122,26 +122,34 @@ type Member struct {
 	Partitions         []record.Partition
 }
 
-// Members is empty for a group that is stopped or unknown.
-func (a *Admin) Members(ctx context.Context, group string) ([]Member, error) {
+// Group is who is in a group now.
+type Group struct {
+	// Members is empty for a group that is stopped or unknown.
+	Members []Member
+	// Stable is false during a rebalance, when the members' partitions are not known.
+	Stable bool
+}
+
+// Group describes a group.
+func (a *Admin) Group(ctx context.Context, name string) (group Group, err error) {
 	ctx, cancel := context.WithTimeout(ctx, coordinatorTimeout)
 	defer cancel()
-	result, err := a.client.DescribeConsumerGroups(ctx, []string{group}, kafka.SetAdminRequestTimeout(longestTimeout))
+	result, err := a.client.DescribeConsumerGroups(ctx, []string{name}, kafka.SetAdminRequestTimeout(longestTimeout))
 	if err != nil {
-		return nil, fmt.Errorf("describe group %q: %w", group, Classify(err))
+		return Group{}, fmt.Errorf("describe group %q: %w", name, Classify(err))
 	}
-	var members []Member
 	for _, d := range result.ConsumerGroupDescriptions {
 		if err := Classify(d.Error); err != nil && code(err) != kafka.ErrGroupIDNotFound {
-			return nil, fmt.Errorf("describe group %q: %w", group, err)
+			return Group{}, fmt.Errorf("describe group %q: %w", name, err)
 		}
+		group.Stable = d.State == kafka.ConsumerGroupStateStable
 		for _, m := range d.Members {
 			member := Member{ID: m.ConsumerID, ClientID: m.ClientID, Host: m.Host}
 			for _, tp := range m.Assignment.TopicPartitions {
 				member.Partitions = append(member.Partitions, partitionOf(tp))
 			}
-			members = append(members, member)
+			group.Members = append(group.Members, member)
 		}
 	}
-	return members, nil
+	return group, nil
 }

@@ -19,8 +19,8 @@ import (
 // dialTimeout covers a slow login.
 const dialTimeout = 15 * time.Second
 
-// A Visit is a command's connection to a subscription's cluster. It never joins
-// the group.
+// A Visit is a short connection to a subscription's cluster, such as a command's.
+// It never joins the group.
 type Visit struct {
 	Factory *connect.Factory
 	Admin   *Admin

@@ -11,7 +11,10 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 )
 
-var errWriterClosed = errors.New("the writer is closed")
+var (
+	errWriterClosed = errors.New("the writer is closed")
+	errUnconfirmed  = errors.New("the broker has not confirmed the write")
+)
 
 // Writer writes records and waits until Kafka has them. It is safe for
 // concurrent use.
@@ -165,7 +168,7 @@ func (p *sharedProducer) send(ctx context.Context, messages []*kafka.Message) []
 		case event := <-reports:
 			if report, ok := event.(*kafka.Message); ok {
 				i, _ := report.Opaque.(int)
-				results[i] = p.explain(report.TopicPartition.Error)
+				results[i] = p.outcome(report)
 				delete(open, i)
 			}
 		case <-ctx.Done():
@@ -176,6 +179,15 @@ func (p *sharedProducer) send(ctx context.Context, messages []*kafka.Message) []
 		}
 	}
 	return results
+}
+
+// outcome trusts only a report with an offset. librdkafka takes a refused batch for
+// written when a later one succeeds, but a broker checks no order in a new producer's first.
+func (p *sharedProducer) outcome(report *kafka.Message) error {
+	if report.TopicPartition.Error == nil && report.TopicPartition.Offset < 0 {
+		return errUnconfirmed
+	}
+	return p.explain(report.TopicPartition.Error)
 }
 
 // explain prefers the fatal error to the purge that it caused.

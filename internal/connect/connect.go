@@ -105,7 +105,10 @@ func (c *Consumer) Poll(timeout time.Duration) kafka.Event {
 
 // Close must not overlap with any other call. It abandons a client that does
 // not close in time, as happens after a fatal error.
-func (c *Consumer) Close() { c.end(func() { _ = c.Consumer.Close() }) }
+func (c *Consumer) Close() { c.CloseWith(func() { _ = c.Consumer.Close() }) }
+
+// CloseWith is Close for a caller that frees the binding's client in another way.
+func (c *Consumer) CloseWith(free func()) { c.end(free) }
 
 // Producer is a librdkafka producer whose writes are idempotent and confirmed
 // by all replicas. Give each Produce a delivery channel.

@@ -43,6 +43,11 @@ type Member struct {
 
 	// The rest belongs to the polling goroutine.
 	subscribed bool
+	// announced says that Assigned has been called since the member last joined.
+	announced bool
+	// leaving holds subscriptions back: one that comes too soon calls the leave off.
+	leaving  bool
+	heldBack []string
 	// knownTopics is what librdkafka last heard of the topics, or nil when in doubt.
 	knownTopics PartitionCounts
 	rejoin      rejoinWatch
@@ -75,6 +80,10 @@ func NewMember(f *connect.Factory, group string, events GroupEvents) (*Member, e
 
 // Client is for an admin client to share.
 func (m *Member) Client() *connect.Consumer { return m.client }
+
+// Inherits tells whether a join may get the partitions of the member's former
+// self, without a rebalance.
+func (m *Member) Inherits() bool { return m.static && m.classic }
 
 // Subscribe joins the group for these topics, or leaves it when there are none.
 // It does not wait.
@@ -115,25 +124,45 @@ func (m *Member) poll() {
 	}
 }
 
+// checkStep makes up for what librdkafka does not tell or gets wrong.
 func (m *Member) checkStep(stats string) {
-	switch {
-	case m.classic:
+	if m.leaving && inJoinState(stats, "init") {
+		if m.leaving = false; len(m.heldBack) > 0 {
+			m.subscribe(m.heldBack)
+		}
+	}
+	if m.classic {
 		if !m.committing.Load() && m.rejoin.wedged(stats) {
 			m.events.OutOfStep("the member did not rejoin after giving up partitions")
 		}
-	case m.heartbeats.mayHaveMissed(stats) && m.subscribed:
+		return
+	}
+	// Under the consumer protocol a first assignment that is empty causes no event.
+	if m.subscribed && !m.announced && m.native.memberEpoch() > 0 {
+		m.announce(nil)
+	}
+	if m.heartbeats.mayHaveMissed(stats) && m.subscribed {
 		m.events.OutOfStep("a heartbeat timed out, and a new assignment may have been lost with it")
 	}
 }
 
 func (m *Member) subscribe(topics []string) {
+	if m.heldBack = topics; m.leaving {
+		return
+	}
 	m.rejoin.subscribed()
 	if m.subscribed = len(topics) > 0; m.subscribed {
 		m.report(m.client.SubscribeTopics(topics, m.rebalance))
 		return
 	}
+	m.announced, m.leaving = false, m.Inherits()
 	m.heartbeats.startedOver()
 	m.report(m.client.Unsubscribe())
+}
+
+func (m *Member) announce(partitions []record.Partition) {
+	m.announced = m.subscribed
+	m.events.Assigned(partitions)
 }
 
 // rebalance answers with an empty assignment. librdkafka keeps the group's own
@@ -147,7 +176,7 @@ func (m *Member) rebalance(c *kafka.Consumer, event kafka.Event) error {
 		} else {
 			m.report(c.Assign(nil))
 		}
-		m.events.Assigned(partitionsOf(change.Partitions))
+		m.announce(partitionsOf(change.Partitions))
 	case kafka.RevokedPartitions:
 		m.events.Revoked(partitionsOf(change.Partitions), c.AssignmentLost())
 		if c.AssignmentLost() {
@@ -215,7 +244,7 @@ func (m *Member) Commit(commits []Commit) error {
 // rebalance, and a static member then rejoins as if nothing had happened. Under
 // the consumer protocol it heartbeats for ever to a group that has been deleted.
 func (m *Member) DroppedUnseen(err error) bool {
-	return m.static && m.classic && HasCode(err, kafka.ErrUnknownMemberID) || HasCode(err, kafka.ErrGroupIDNotFound)
+	return m.Inherits() && HasCode(err, kafka.ErrUnknownMemberID) || HasCode(err, kafka.ErrGroupIDNotFound)
 }
 
 // IsCausedBy is HasCode for a fatal error, which may name its cause only in its text.
@@ -229,6 +258,10 @@ func (m *Member) Close() {
 	close(m.stop)
 	m.native.interruptPoll()
 	<-m.stopped
+	if m.native.hasFailed() {
+		m.client.CloseWith(func() { m.native.destroy(m.client.Consumer) })
+		return
+	}
 	m.client.Close()
 }
 

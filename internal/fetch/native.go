@@ -7,9 +7,7 @@ package fetch
 import "C"
 
 import (
-	"errors"
 	"fmt"
-	"reflect"
 	"sync"
 	"unsafe"
 
@@ -24,47 +22,6 @@ const (
 	recordOverhead = 208
 	headerOverhead = int64(unsafe.Sizeof(record.Header{}))
 )
-
-// nativeClient is the librdkafka handle behind a consumer of the binding.
-type nativeClient struct{ handle *C.rd_kafka_t }
-
-// nativeOf takes the handle, which the binding does not export, by reflection.
-func nativeOf(c *kafka.Consumer) (nativeClient, error) {
-	moved := errors.New("this version of confluent-kafka-go keeps its rd_kafka_t elsewhere; build with the version in go.mod")
-	handle := reflect.ValueOf(c).Elem().FieldByName("handle")
-	if handle.Kind() != reflect.Struct {
-		return nativeClient{}, moved
-	}
-	rk := handle.FieldByName("rk")
-	if rk.Kind() != reflect.Pointer || rk.IsNil() || rk.Type().Elem().Name() != "_Ctype_struct_rd_kafka_s" {
-		return nativeClient{}, moved
-	}
-	client := nativeClient{(*C.rd_kafka_t)(rk.UnsafePointer())}
-	if C.GoString(C.rd_kafka_name(client.handle)) != c.String() {
-		return nativeClient{}, moved
-	}
-	return client, nil
-}
-
-// setNumber changes a numeric property of the running client. librdkafka does
-// not promise that this works; it does for one that is read anew at each use.
-func (c nativeClient) setNumber(name string, value int64) error {
-	cName, cValue := C.CString(name), C.CString(fmt.Sprint(value))
-	defer C.free(unsafe.Pointer(cName))
-	defer C.free(unsafe.Pointer(cValue))
-	var text [256]C.char
-	if C.rd_kafka_conf_set(C.rd_kafka_conf(c.handle), cName, cValue, &text[0], C.size_t(len(text))) != 0 {
-		return fmt.Errorf("set %s: %s", name, C.GoString(&text[0]))
-	}
-	return nil
-}
-
-// interruptPoll makes the present or the next Poll return at once.
-func (c nativeClient) interruptPoll() {
-	main := C.rd_kafka_queue_get_consumer(c.handle)
-	C.rd_kafka_queue_yield(main)
-	C.rd_kafka_queue_destroy(main)
-}
 
 // nativeQueue is one partition's own queue.
 type nativeQueue struct{ handle *C.rd_kafka_queue_t }
@@ -109,6 +66,9 @@ func (q nativeQueue) read(room int64) Batch {
 	}
 	switch code := kafka.ErrorCode(b.err); code {
 	case kafka.ErrNoError:
+	case kafka.ErrMsgSizeTooLarge:
+		// A broker always sends one whole batch. librdkafka says this of one that
+		// compaction has emptied, and goes on behind it.
 	case kafka.ErrPartitionEOF:
 		batch.AtEnd, batch.End = true, int64(b.err_offset)
 	default:

@@ -7,6 +7,7 @@ typedef struct rd_kafka_s rd_kafka_t;
 typedef struct rd_kafka_conf_s rd_kafka_conf_t;
 typedef struct rd_kafka_queue_s rd_kafka_queue_t;
 typedef struct rd_kafka_headers_s rd_kafka_headers_t;
+typedef struct rd_kafka_consumer_group_metadata_s rd_kafka_consumer_group_metadata_t;
 
 typedef struct rd_kafka_message_s {
 	int err;
@@ -25,6 +26,12 @@ enum { RD_KAFKA_RESP_ERR__NOENT = -156 };
 const char *rd_kafka_name(const rd_kafka_t *);
 const rd_kafka_conf_t *rd_kafka_conf(rd_kafka_t *);
 int rd_kafka_conf_set(rd_kafka_conf_t *, const char *name, const char *value, char *errstr, size_t errstr_size);
+int rd_kafka_fatal_error(rd_kafka_t *, char *errstr, size_t errstr_size);
+void rd_kafka_destroy(rd_kafka_t *);
+
+rd_kafka_consumer_group_metadata_t *rd_kafka_consumer_group_metadata(rd_kafka_t *);
+int32_t rd_kafka_consumer_group_metadata_generation_id(const rd_kafka_consumer_group_metadata_t *);
+void rd_kafka_consumer_group_metadata_destroy(rd_kafka_consumer_group_metadata_t *);
 
 rd_kafka_queue_t *rd_kafka_queue_get_partition(rd_kafka_t *, const char *topic, int32_t partition);
 rd_kafka_queue_t *rd_kafka_queue_get_consumer(rd_kafka_t *);

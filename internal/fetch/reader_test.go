@@ -100,6 +100,33 @@ func TestRecordsArriveExactlyFromAnyOffset(t *testing.T) {
 	}
 }
 
+// Each answer without a record doubles the size that librdkafka asks for, and at
+// a gigabyte it takes the next for a record that is too large.
+func TestBatchesThatCompactionEmptiedArePassed(t *testing.T) {
+	t.Parallel()
+	const emptied = 16
+	var records []*kgo.Record
+	for range emptied + 1 {
+		records = append(records, kgo.StringRecord("x"))
+	}
+	reader, broker := newReader(t, records...)
+	broker.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		asked, _ := request.(*kmsg.FetchRequest)
+		offset := asked.Topics[0].Partitions[0].FetchOffset
+		const headerAfterLength = 49
+		empty := kmsg.RecordBatch{FirstOffset: offset, Length: headerAfterLength, Magic: 2, ProducerID: -1}
+		partition := kmsg.NewFetchResponseTopicPartition()
+		partition.HighWatermark, partition.LastStableOffset, partition.RecordBatches = emptied+1, emptied+1, empty.AppendTo(nil)
+		reply, _ := request.ResponseKind().(*kmsg.FetchResponse)
+		reply.Topics = []kmsg.FetchResponseTopic{{Topic: first.Topic, TopicID: asked.Topics[0].TopicID, Partitions: []kmsg.FetchResponseTopicPartition{partition}}}
+		return reply, nil, offset < emptied
+	})
+	if got, last := readAll(t, reader, 0); len(got) != 1 || last.Err != nil {
+		t.Errorf("read %d records, and then %v", len(got), last.Err)
+	}
+}
+
 // The memory bound rests on librdkafka heeding a change that it does not promise to.
 func TestFetchSizeChangesWhileTheClientRuns(t *testing.T) {
 	t.Parallel()

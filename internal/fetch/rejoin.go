@@ -27,9 +27,13 @@ func (w *rejoinWatch) assigned() { *w = rejoinWatch{assignmentsDue: max(0, w.ass
 // wedged takes librdkafka's statistics from a time when no commit held the rejoin up.
 func (w *rejoinWatch) wedged(stats string) bool {
 	const enoughLooks = 3
-	if w.assignmentsDue != 1 || !strings.Contains(stats, `"join_state": "steady"`) {
+	if w.assignmentsDue != 1 || !inJoinState(stats, "steady") {
 		return false
 	}
 	w.steadyLooks++
 	return w.steadyLooks == enoughLooks
+}
+
+func inJoinState(stats, state string) bool {
+	return strings.Contains(stats, `"join_state": "`+state+`"`)
 }

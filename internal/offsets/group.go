@@ -125,7 +125,10 @@ func firstFailure(partitions []record.Partition, failures map[record.Partition]e
 }
 
 func (g *Group) members(ctx context.Context) ([]cluster.Member, error) {
-	return retry(ctx, func() ([]cluster.Member, error) { return g.kafka.Admin.Members(ctx, g.sub.Group) })
+	return retry(ctx, func() ([]cluster.Member, error) {
+		group, err := g.kafka.Admin.Group(ctx, g.sub.Group)
+		return group.Members, err
+	})
 }
 
 // heldOutsideGroup finds sidecars with --partitions, which are no members, by the

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
@@ -207,6 +208,24 @@ func TestOrdersReachEveryPod(t *testing.T) {
 	if progress, ok, err := member.RedriveProgress(t.Context(), member.at(0)); !ok || progress.Offset != 10 {
 		t.Errorf("the redrive's progress is %+v (%v)", progress, err)
 	}
+}
+
+func TestATopicThatIsNeverQuietIsRead(t *testing.T) {
+	t.Parallel()
+	feed := filledFeed(t, bed.Shared(t), 1)
+	operator := newPod(t, feed, "--start", "latest").prepared()
+	bed.Must(t, operator.SetPaused(t.Context(), true))
+	ctx, stop := context.WithCancel(t.Context())
+	var others sync.WaitGroup
+	defer others.Wait()
+	defer stop()
+	others.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			feed.Broker.Client.ProduceSync(ctx, &kgo.Record{Topic: feed.Group + ".checkpoints", Key: []byte("another group's")})
+		}
+	})
+	late := newPod(t, feed)
+	bed.Eventually(t, "the pause", func() bool { return late.Readable() && late.Paused() })
 }
 
 func TestADeletedTopicIsMadeAgainWithItsOriginAndPause(t *testing.T) {

@@ -35,8 +35,9 @@ type tail struct {
 	*contents
 	topicID string
 	next    int64
-	// reachedEnd proves, even of an empty topic, that it may be read.
-	reachedEnd bool
+	// fetched proves, even of an empty topic, that it may be read. The end of a
+	// busy topic is never announced, so a record counts too.
+	fetched bool
 	// stopped is why it reads no more.
 	stopped error
 }
@@ -96,7 +97,7 @@ func (s *Store) read(ctx context.Context, follower Follower, t *tail) error {
 			}
 			s.take(t, event)
 		case kafka.PartitionEOF:
-			s.update(func() { t.next, t.reachedEnd = max(t.next, int64(event.Offset)), true })
+			s.update(func() { t.next, t.fetched = max(t.next, int64(event.Offset)), true })
 		case kafka.Error:
 			if event.Code() == kafka.ErrAutoOffsetReset {
 				return errReplaced
@@ -112,7 +113,7 @@ func (s *Store) read(ctx context.Context, follower Follower, t *tail) error {
 func (s *Store) take(t *tail, message *kafka.Message) {
 	s.update(func() {
 		k, damage := t.apply(string(message.Key), message.Value)
-		t.next = int64(message.TopicPartition.Offset) + 1
+		t.next, t.fetched = int64(message.TopicPartition.Offset)+1, true
 		if damage != nil {
 			s.log.Warn("a record in the checkpoint topic is ignored", "topic", s.partition.Topic, "offset", t.next-1, "error", damage)
 		}
@@ -125,10 +126,7 @@ func (s *Store) take(t *tail, message *kafka.Message) {
 // watch puts the tail in force once it has read everything, and then checks
 // now and then that the topic is still the same and still fit.
 func (s *Store) watch(ctx context.Context, t *tail) error {
-	if err := s.advance(ctx, t, func() bool { return t.reachedEnd }); err != nil {
-		return err
-	}
-	if err := s.restore(ctx, t); err != nil {
+	if err := s.advance(ctx, t, func() bool { return t.fetched }); err != nil {
 		return err
 	}
 	for verifyAt := time.Now().Add(verifyEvery); ; {
@@ -140,6 +138,9 @@ func (s *Store) watch(ctx context.Context, t *tail) error {
 		}
 		if err == nil {
 			err = s.catchUp(ctx, t)
+		}
+		if err == nil {
+			err = s.restore(ctx, t)
 		}
 		if ctx.Err() != nil || lasting(err) || errors.Is(err, errReplaced) || errors.Is(err, errStalled) || errors.Is(err, cluster.ErrUnknownTopic) {
 			return err
@@ -164,8 +165,8 @@ func (s *Store) watch(ctx context.Context, t *tail) error {
 	}
 }
 
-// restore writes the origins and the pause of a deleted topic to its successor.
-// The partitions' owners write their checkpoints again by themselves.
+// restore writes the origins and the pause of a deleted topic to its successor,
+// and reads them back. The partitions' owners write their checkpoints again by themselves.
 func (s *Store) restore(ctx context.Context, t *tail) error {
 	var changes []change
 	s.mu.Lock()
@@ -180,7 +181,13 @@ func (s *Store) restore(ctx context.Context, t *tail) error {
 		}
 	}
 	s.mu.Unlock()
-	return s.put(ctx, changes)
+	if len(changes) == 0 {
+		return nil
+	}
+	if err := s.put(ctx, changes); err != nil {
+		return err
+	}
+	return s.catchUp(ctx, t)
 }
 
 // catchUp returns once the tail has read all that was written before the call.

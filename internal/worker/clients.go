@@ -18,6 +18,8 @@ type clients struct {
 	store           *recovery.Store
 	newReader       func(partitions int) (reader, error)
 	newLetterWriter func() letterWriter
+	// describeGroup is nil unless the member may inherit an assignment.
+	describeGroup func(context.Context) (cluster.Group, error)
 	// rotated tells when the credentials have changed, until the context ends.
 	rotated func(context.Context) <-chan struct{}
 }
@@ -71,7 +73,7 @@ func (s *Subscription) dialKafka(events fetch.GroupEvents) (clients, error) {
 		m.Close()
 		return clients{}, err
 	}
-	return clients{
+	dialed := clients{
 		member: m, admin: kafkaAdmin{a}, store: recovery.OpenStore(s.factory, a, s.settings, s.log), rotated: s.factory.Rotated,
 		newReader: func(partitions int) (reader, error) {
 			r, err := fetch.NewReader(s.factory, s.settings.Group, s.budget, partitions, s.log)
@@ -81,7 +83,20 @@ func (s *Subscription) dialKafka(events fetch.GroupEvents) (clients, error) {
 			return kafkaReader{r}, nil
 		},
 		newLetterWriter: func() letterWriter { return deadletter.NewWriter(s.factory, s.settings.DeadLetterTopic) },
-	}, nil
+	}
+	if m.Inherits() {
+		dialed.describeGroup = s.visitGroup
+	}
+	return dialed, nil
+}
+
+func (s *Subscription) visitGroup(ctx context.Context) (cluster.Group, error) {
+	visit, err := cluster.NewVisit(s.settings, s.log)
+	if err != nil {
+		return cluster.Group{}, err
+	}
+	defer visit.Close()
+	return visit.Admin.Group(ctx, s.settings.Group)
 }
 
 type kafkaAdmin struct{ *cluster.Admin }

@@ -12,6 +12,7 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
+	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
 // closePatience is how long a connection waits for its clients to close. A
@@ -43,6 +44,8 @@ type connection struct {
 	following sync.Mutex
 	redriving atomic.Bool
 
+	// rebalanceWanted has the member leave and join again.
+	rebalanceWanted wake.Signal
 	// ended takes the first reason to end the connection: an error, or nil to replace it.
 	ended      chan error
 	background sync.WaitGroup
@@ -52,6 +55,7 @@ func newConnection(s *Subscription) (c *connection, err error) {
 	c = &connection{
 		Subscription: s, problems: newProblems(s.log), turns: newTurns(s.budget.Turns),
 		roster: roster{workers: map[record.Partition]*worker{}}, ended: make(chan error, 1), visitors: newVisitors(),
+		rebalanceWanted: wake.New(),
 	}
 	if c.clients, err = s.dial(groupEvents{c}); err != nil {
 		return nil, err
@@ -68,7 +72,7 @@ func (c *connection) run(ctx context.Context) error {
 	for _, loop := range []func(context.Context){
 		c.lookout.watch, c.lookout.looks.run, c.locations.run, c.writeDeadLetters,
 		c.committer.rounds.run, c.committer.keepCommitting, c.committer.keepIdleCommits,
-		c.checkpoints.run, c.keepCheckpointing,
+		c.checkpoints.run, c.keepCheckpointing, c.checkInheritance,
 	} {
 		c.background.Go(func() { loop(running) })
 	}
@@ -110,6 +114,8 @@ func (c *connection) steer(ctx context.Context) error {
 			for _, w := range c.roster.all() {
 				w.orders.Send()
 			}
+		case <-c.rebalanceWanted:
+			m.subscribe(c, nil)
 		case <-c.drainChanged:
 		case <-c.dispatcher.AppChanged():
 		case <-c.lookout.changed:

@@ -14,6 +14,7 @@ type problemKind int
 const (
 	kafkaProblem problemKind = iota
 	groupProblem
+	inheritanceProblem
 	topicProblem
 	listingProblem
 	commitProblem

@@ -131,6 +131,8 @@ func (f *feeder) endTurn() {
 
 func (f *feeder) startFetching(ctx context.Context) (err error) {
 	if f.behind {
+		f.awaitsTurn.Store(true)
+		defer f.awaitsTurn.Store(false)
 		if !f.c.turns.await(ctx.Done(), f.orders) {
 			return nil
 		}

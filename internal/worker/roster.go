@@ -30,6 +30,12 @@ func (r *roster) all() []*worker {
 	return slices.SortedFunc(maps.Values(r.workers), func(a, b *worker) int { return a.partition.Compare(b.partition) })
 }
 
+func (r *roster) partitions() []record.Partition {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.workers))
+}
+
 func (r *roster) of(partitions ...record.Partition) (workers []*worker) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -207,7 +207,7 @@ func (w *worker) measure(log cluster.Log, measured bool) string {
 	}
 	var status pb.PartitionStatus
 	next := w.lane.Describe(&status)
-	dry := status.GetState() == pb.PartitionStatus_STATE_IDLE && next < v.log.Latest(w.c.readCommitted()) && !w.c.turns.contended()
+	dry := status.GetState() == pb.PartitionStatus_STATE_IDLE && next < v.log.Latest(w.c.readCommitted()) && !w.awaitsTurn.Load()
 	if !dry || next != v.dryAt || v.drySince.IsZero() {
 		v.dryAt, v.drySince = next, now
 	}

@@ -77,8 +77,10 @@ func (s *Subscription) Run(ctx context.Context) error {
 	var twins twinWatch
 	for {
 		err := s.connectOnce(ctx)
-		if notice, wait := twins.excuse(err, time.Now()); notice != "" && ctx.Err() == nil {
-			s.log.Warn(notice, "error", err)
+		if notice, wait := twins.excuse(err, time.Now()); notice != "" {
+			if ctx.Err() == nil {
+				s.log.Warn(notice, "error", err)
+			}
 			err = nil
 			sleep(ctx, wait, nil)
 		}

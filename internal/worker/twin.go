@@ -25,21 +25,21 @@ type (
 
 // twinWatch tells a static member's own former self from a twin: another sidecar
 // with the same instance id.
-type twinWatch struct{ fencedAt, refusedSince time.Time }
+type twinWatch struct{ fencedAt, refusedSince, refusedAt time.Time }
 
 // excuse takes the end of every connection. For one that may be the member's own
 // doing it returns what to log, and how long to wait before the next.
 func (w *twinWatch) excuse(err error, now time.Time) (notice string, wait time.Duration) {
 	if _, refused := errors.AsType[unreleasedError](err); refused {
-		if w.refusedSince.IsZero() {
+		if w.refusedAt.IsZero() || now.Sub(w.refusedAt) > refusalPatience {
 			w.refusedSince = now
 		}
-		if now.Sub(w.refusedSince) > refusalPatience {
+		if w.refusedAt = now; now.Sub(w.refusedSince) > refusalPatience {
 			return "", 0
 		}
 		return "this static member's instance id is in use; waiting for its former session to end", refusalRetry
 	}
-	w.refusedSince = time.Time{}
+	w.refusedAt = time.Time{}
 	if _, fenced := errors.AsType[fencedError](err); fenced {
 		if w.fencedAt.IsZero() || now.Sub(w.fencedAt) > twinSpan {
 			notice = "Kafka fenced this static member; rejoining, unless it happens again"

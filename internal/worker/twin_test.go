@@ -27,6 +27,7 @@ func TestOnlyALastingClashOfInstanceIDsShowsATwin(t *testing.T) {
 		{"one long after", refusalPatience, refused, false},
 		{"an orderly end", 0, nil, false},
 		{"a new refusal", 0, refused, true},
+		{"one after days in the group", 48 * time.Hour, refused, true},
 	} {
 		now = now.Add(step.after)
 		if notice, _ := w.excuse(step.err, now); (notice != "") != step.excused {

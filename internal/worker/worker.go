@@ -35,7 +35,9 @@ type worker struct {
 	// released forbids any further commit or checkpoint.
 	released atomic.Bool
 	lost     atomic.Bool
-	done     chan struct{}
+	// awaitsTurn excuses a partition that yields nothing.
+	awaitsTurn atomic.Bool
+	done       chan struct{}
 	// unsaved, set before done is closed, is why the last acks are not committed.
 	unsaved error
 	// reported is the recovery that has been reported but is not yet committed.
