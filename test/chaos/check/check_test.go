@@ -67,6 +67,12 @@ func TestLosses(t *testing.T) {
 			b.report(20, "retention_overrun", 0, 3)
 			b.handle(30, 0, 3)
 		}, []Rule{Truthful, Accounted, SafeCommit}},
+		{"deleted, and resumed behind what was done", "none", func(b *builder) {
+			b.deliver(0, 0, 2).say(5, Ack)
+			b.fault(6, 10, DeleteRecords, AllPods, 2)
+			b.report(20, "retention_overrun", 0, 3)
+			b.handle(30, 0, 3)
+		}, nil},
 		{"skipped by a reset", "partition", func(b *builder) {
 			b.fault(0, 30, Reset, AllPods, 3)
 			b.report(20, "operator_reset", 0, 3)
