@@ -78,6 +78,8 @@ func (l *Locator) Prepare(ctx context.Context) error {
 		// back only the partitions that need them.
 		if l.store.syncBy(ctx, time.Now().Add(patience)) == nil {
 			_ = l.ensureOrigin(ctx)
+		} else if l.store.loading() {
+			return fmt.Errorf("the checkpoint topic %s is still being read; %s keep it short", l.sub.CheckpointTopic, smallSegments)
 		}
 		return ctx.Err()
 	}

@@ -64,10 +64,13 @@ func (l *Locator) ensureOrigin(ctx context.Context) error {
 // startingPoints has nil for a partition that is undecided.
 func (l *Locator) startingPoints(ctx context.Context, partitions []record.Partition, commits map[record.Partition]cluster.Commit) (map[record.Partition]*Position, error) {
 	// A sidecar commits every partition that it is given, so one that it has
-	// left out came later, and --start must not skip its records.
+	// left out came later, and --start must not skip its records. A reset commits
+	// only those that it names.
 	readBefore := map[string]bool{}
 	for p, commit := range commits {
-		if position, ours := DecodePosition(commit.Metadata, commit.Offset); ours && position.ResetID == "" {
+		position, ours := DecodePosition(commit.Metadata, commit.Offset)
+		reset := l.store.Stored(p).Reset
+		if onlyReset := reset != nil && reset.ResetID == position.ResetID && reset.Offset == commit.Offset; ours && !onlyReset {
 			readBefore[p.Topic] = true
 		}
 	}

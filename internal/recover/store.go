@@ -45,6 +45,8 @@ type Store struct {
 	tail                      *tail
 	readTrouble, writeTrouble error
 	unreadableSince           time.Time
+	// advancedAt is when a tail that was behind last got further.
+	advancedAt time.Time
 	// logged is the last problem that was logged.
 	logged string
 	claims map[record.Partition]*claim
@@ -135,7 +137,19 @@ func (s *Store) Sync(ctx context.Context) error {
 		deadline = s.unreadableSince.Add(patience)
 	}
 	s.mu.Unlock()
-	return s.syncBy(ctx, deadline)
+	err := s.syncBy(ctx, deadline)
+	for err != nil && ctx.Err() == nil && s.loading() {
+		err = s.syncBy(ctx, time.Now().Add(patience))
+	}
+	return err
+}
+
+// loading tells whether the first reading of the topic is under way and getting
+// further. A long topic must not be taken for one that cannot be read.
+func (s *Store) loading() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.tail.fetched && time.Since(s.advancedAt) < patience
 }
 
 func (s *Store) syncBy(ctx context.Context, deadline time.Time) error {

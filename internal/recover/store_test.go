@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -175,6 +176,16 @@ func TestALateOriginDoesNotSkipAPartitionBesideOurCommits(t *testing.T) {
 	newPod(t, feed, "--start", "latest").prepared().locate(1, "new_partition at 0")
 }
 
+func TestALateOriginDoesNotSkipAPartitionOfAGroupThatWasOnceReset(t *testing.T) {
+	t.Parallel()
+	feed := filledFeed(t, bed.Shared(t), 2)
+	off := newPod(t, feed, "--checkpoint-topic", "off", "--start", "latest").prepared()
+	position := off.locate(0, "no_position at 10").Position
+	position.ResetID = "long ago"
+	off.commit(0, 10, position.text())
+	newPod(t, feed, "--start", "latest").prepared().locate(1, "new_partition at 0")
+}
+
 func TestOrdersReachEveryPod(t *testing.T) {
 	t.Parallel()
 	feed := filledFeed(t, bed.Shared(t), 1)
@@ -226,6 +237,45 @@ func TestATopicThatIsNeverQuietIsRead(t *testing.T) {
 	})
 	late := newPod(t, feed)
 	bed.Eventually(t, "the pause", func() bool { return late.Readable() && late.Paused() })
+}
+
+// slowTopic stands in for a topic that takes long to read.
+type slowTopic struct{ TopicClient }
+
+func (s slowTopic) Follow() (Follower, error) {
+	follower, err := s.TopicClient.Follow()
+	return slowFollower{follower}, err
+}
+
+type slowFollower struct{ Follower }
+
+func (s slowFollower) Next(ctx context.Context) kafka.Event {
+	time.Sleep(time.Second)
+	return s.Follower.Next(ctx)
+}
+
+func TestAPodWaitsForALongTopicAndSoKnowsOfThePause(t *testing.T) {
+	t.Parallel()
+	feed := filledFeed(t, bed.Shared(t), 1)
+	operator := newPod(t, feed, "--start", "latest").prepared()
+	for range patience/time.Second + 3 {
+		bed.Must(t, operator.SetPaused(t.Context(), false))
+	}
+	bed.Must(t, operator.SetPaused(t.Context(), true))
+	openSlowly := func() *Store {
+		sub, log := operator.Store.sub, operator.log
+		s := OpenStoreOn(slowTopic{newKafkaTopic(connect.NewFactory(sub.Kafka, log), sub)}, operator.admin, sub, log)
+		t.Cleanup(s.Close)
+		return s
+	}
+	ofPod, ofCommand := openSlowly(), openSlowly()
+	synced := make(chan error, 1)
+	go func() { synced <- ofCommand.Sync(t.Context()) }()
+	bed.Until(t, func() error { return NewLocator(operator.admin, ofPod, ofPod.sub, true, nil).Prepare(t.Context()) })
+	if !ofPod.Paused() {
+		t.Error("the pod is ready to join, and does not know of the pause")
+	}
+	bed.Must(t, <-synced)
 }
 
 func TestADeletedTopicIsMadeAgainWithItsOriginAndPause(t *testing.T) {

@@ -223,6 +223,9 @@ func (s *Store) advance(ctx context.Context, t *tail, reached func() bool) error
 		var stopped error
 		err := s.await(step, func() bool {
 			moved := t.next != last
+			if moved && last != Unknown {
+				s.advancedAt = time.Now()
+			}
 			done, last, stopped = reached(), t.next, t.stopped
 			return done || moved || stopped != nil
 		})
