@@ -126,6 +126,16 @@ func TestRefusalOfALargeRequestThatIsNotRead(t *testing.T) {
 	equal(t, "outcome", next(t, s.answers).Outcome, delivery.Refused)
 }
 
+func TestAppThatAnswersBeforeItReadsGetsTheWholeRequest(t *testing.T) {
+	t.Parallel()
+	s, accept := byHand(t)
+	s.batches <- batchOf(valued(strings.Repeat("x", 32<<20)))
+	w := accept()
+	w.say(okReply)
+	w.readRequest()
+	equal(t, "outcome", next(t, s.answers).Outcome, delivery.Acked)
+}
+
 func TestLargeRequestsShareAConnection(t *testing.T) {
 	t.Parallel()
 	s, accept := byHand(t)

@@ -95,7 +95,12 @@ func (c *conn) exchange(ctx context.Context, req *request) (r reply, reusable bo
 			written <- err
 		}()
 		r, reusable, err = c.read()
-		writeErr = c.awaitWrite(written)
+		if r.status/100 == 2 {
+			// An app that answers first and reads then must still get all of it.
+			writeErr = <-written
+		} else {
+			writeErr = c.awaitWrite(written)
+		}
 	}
 	if errors.Is(err, errCut) && c.wasReset(err, writeErr) {
 		err = fmt.Errorf("%w (%w)", err, errUnread)
