@@ -201,6 +201,18 @@ func TestOnlyTheBadRecordOfABatchIsDeadLettered(t *testing.T) {
 	}
 }
 
+func TestRetriesOfOneRecordKeepNoRoomForABatch(t *testing.T) {
+	t.Parallel()
+	p := policy(config.OrderPartition)
+	p.DeadLetters = false
+	d := newDesk(t, p, record.ProgressAt(0), upTo(500)...)
+	for range 12 {
+		d.Lapse(d.take(500), ack.Failure{Fault: ack.Failed, Request: true}, d.now)
+		d.pass(time.Minute)
+	}
+	equal(t, "room in the delivery", d.wantBatch(500, 0).Room(), 1)
+}
+
 func TestAttemptsAndSuspectsOutliveTheLedger(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, policy(config.OrderPartition), record.ProgressAt(0), upTo(3)...)

@@ -77,7 +77,8 @@ func (l *Ledger) Take(room Room, now time.Time) (*Delivery, Hold) {
 	if hold != NoHold {
 		return nil, hold
 	}
-	limit, space := room.Records, maxBatchBytes
+	// A delivery that fails is kept, so one of a single record must not have room for more.
+	limit, space := min(room.Records, first.batchLimit()), maxBatchBytes
 	if room.MessageBytes > 0 {
 		space = min(space, room.MessageBytes)
 	}
