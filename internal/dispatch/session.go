@@ -32,8 +32,10 @@ type session struct {
 	routes    map[string]*gate
 	notices   []*notice
 	pulse     pulse
-	reachable bool
-	closed    bool
+	// sendingSince is when a stream was handed the message that it is still sending, or zero.
+	sendingSince time.Time
+	reachable    bool
+	closed       bool
 }
 
 // Open starts a session.
@@ -112,8 +114,11 @@ func (s *session) poll() (message delivery.Message, wait time.Duration, err erro
 			message.Notice, wait = s.heartbeatIfDue(full, now)
 		}
 	}
-	if message != (delivery.Message{}) {
+	if s.sendingSince = (time.Time{}); message != (delivery.Message{}) {
 		s.pulse.lastMessage = now
+		if stream {
+			s.sendingSince = now
+		}
 	}
 	return message, wait, nil
 }

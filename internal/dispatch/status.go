@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -9,6 +10,9 @@ import (
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
 )
+
+// An answer that takes this long is worth naming, although it is not yet late.
+const slowAnswer = 10 * time.Second
 
 // Condition is the state of the app and of delivery as a whole.
 type Condition struct {
@@ -123,8 +127,6 @@ func (d *Dispatcher) outlook() string {
 
 // waitsFor names what keeps the lane's records from the app, if anything does.
 func (l *Lane) waitsFor() string {
-	// An answer that takes this long is worth naming, although it is not yet late.
-	const slowAnswer = 10 * time.Second
 	d := l.d
 	if away := d.appAway(l.partition.Topic); away != "" {
 		return away
@@ -144,8 +146,14 @@ func (l *Lane) waitsFor() string {
 		return "a record that may have crashed the app is being tried alone"
 	case l.queued && d.sessionsFull():
 		return "the app holds as much as --max-in-flight allows"
+	case l.queued && !slices.ContainsFunc(d.sessions, (*session).takesMessages):
+		return "the app is not reading its stream"
 	}
 	return ""
+}
+
+func (s *session) takesMessages() bool {
+	return s.sendingSince.IsZero() || time.Since(s.sendingSince) <= slowAnswer
 }
 
 func (d *Dispatcher) sessionsFull() bool {

@@ -99,6 +99,20 @@ func TestHeartbeatNamesTheFullLimit(t *testing.T) {
 	}
 }
 
+func TestStreamThatIsNotReadIsNamedAsTheCause(t *testing.T) {
+	t.Parallel()
+	withRig(t, settings(), func(t *testing.T, r rig) {
+		r.lane(0, 1)
+		s := r.Open(delivery.Options{})
+		batchWithin(s, time.Second)
+		waiting := r.lane(1, 1)
+		time.Sleep(time.Minute)
+		var status pb.PartitionStatus
+		waiting.Describe(&status)
+		equal(t, "the reason", status.GetReason(), "the app is not reading its stream; offset 0 holds the commit")
+	})
+}
+
 func TestRateLimitsRecordsASecond(t *testing.T) {
 	t.Parallel()
 	sub := settings()
