@@ -45,7 +45,7 @@ func (f *Factory) Rotated(ctx context.Context) <-chan struct{} {
 type Properties struct {
 	// Defaults give way to the user's settings, and Fixed ones beat them.
 	Defaults, Fixed kafka.ConfigMap
-	// Member keeps the user's group protocol, instance id and poll interval, which
+	// Member keeps the user's group protocol, instance id and time-outs, which
 	// only the client that joins the group may have.
 	Member bool
 	// Secondary marks a client beside another, whose log tells of the same faults.
@@ -60,7 +60,7 @@ func (p Properties) around(user map[string]string) kafka.ConfigMap {
 		m[name] = value
 	}
 	if !p.Member {
-		for _, name := range []string{"group.protocol", "group.remote.assignor", "group.instance.id", "max.poll.interval.ms"} {
+		for _, name := range []string{"group.protocol", "group.remote.assignor", "group.instance.id", "max.poll.interval.ms", "session.timeout.ms"} {
 			delete(m, name)
 		}
 	}

@@ -32,6 +32,7 @@ func TestEveryKindOfClientStartsFromTheSameProperties(t *testing.T) {
 	for _, properties := range []map[string]string{
 		{"group.protocol": "consumer", "group.remote.assignor": "uniform", "group.instance.id": "a", "max.poll.interval.ms": "6000"},
 		{"partition.assignment.strategy": "range", "max.poll.interval.ms": "6000", "fetch.max.bytes": "65536", "isolation.level": "read_uncommitted"},
+		{"session.timeout.ms": "600000", "max.poll.interval.ms": "900000"},
 		{"max.in.flight.requests.per.connection": "100", "message.send.max.retries": "0", "message.max.bytes": "9000000", "fetch.max.bytes": "2000000"},
 	} {
 		f := NewFactory(config.Kafka{Properties: properties}, quiet)
