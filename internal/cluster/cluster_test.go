@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -167,5 +168,25 @@ func TestARefusedFirstBatchIsNotTakenForWritten(t *testing.T) {
 	confirmed := slices.DeleteFunc(slices.Clone(results), func(err error) bool { return err != nil })
 	if stored := broker.Ends(topic)[0] - 1; int64(len(confirmed)) != stored {
 		t.Errorf("the results are %v, but the log has %d of the records", results, stored)
+	}
+}
+
+func TestTimesAreReadInSmallFetches(t *testing.T) {
+	t.Parallel()
+	if bed.OnKafka() {
+		t.Skip("it needs to see the embedded broker's requests")
+	}
+	broker := bed.Private(t, bed.BrokerOptions{})
+	p := record.Partition{Topic: broker.Topic(1)}
+	broker.Produce(&kgo.Record{Topic: p.Topic, Timestamp: time.UnixMilli(1234), Value: make([]byte, 500_000)})
+	var asked atomic.Int32
+	broker.Fake().ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		fetch, _ := request.(*kmsg.FetchRequest)
+		asked.Store(fetch.MaxBytes)
+		return nil, nil, false
+	})
+	times, err := TimesAt(t.Context(), factoryFor(broker), group, map[record.Partition]int64{p: 0})
+	if err != nil || times[p] != 1234 || asked.Load() > 4<<20 {
+		t.Errorf("got %v (%v) in fetches of %d bytes", times, err, asked.Load())
 	}
 }

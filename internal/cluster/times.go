@@ -25,6 +25,8 @@ func TimesAt(ctx context.Context, f *connect.Factory, group string, offsets map[
 	}
 	consumer, err := f.NewConsumer(group, connect.Properties{Fixed: kafka.ConfigMap{
 		"enable.partition.eof": true, "fetch.min.bytes": 1, "fetch.wait.max.ms": 50, "fetch.queue.backoff.ms": 10, "queued.min.messages": 1,
+		// These bound each fetch, since a command may share the sidecar's memory limit.
+		"queued.max.messages.kbytes": 2048, "max.partition.fetch.bytes": 64 << 10,
 	}})
 	if err != nil {
 		return nil, err
