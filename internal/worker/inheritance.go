@@ -20,9 +20,11 @@ func (c *connection) checkInheritance(ctx context.Context) {
 	// A partition that is on its way to another member has no owner for this long.
 	handOver := c.settings.DrainTimeout + releasePatience
 	var suspects []record.Partition
-	rebalanced := false
+	// A leave can be lost on its way, and some misfits no rebalance mends.
+	rebalancesLeft := 3
 	for wait := watchInterval; sleep(ctx, wait, nil); {
 		if !c.roster.hasJoined() {
+			c.problems.clear(inheritanceProblem)
 			continue
 		}
 		wait = handOver
@@ -42,12 +44,12 @@ func (c *connection) checkInheritance(ctx context.Context) {
 			}
 			continue
 		}
-		if rebalanced {
+		if rebalancesLeft == 0 {
 			c.problems.set(inheritanceProblem, "the group gives "+briefly(lasting)+" to no member that reads their topic; check that all members have the same topics and rights")
 			continue
 		}
 		c.log.Warn("rejoining the group, since its assignment does not fit the topics", "partitions", briefly(lasting))
-		rebalanced = true
+		rebalancesLeft--
 		c.rebalanceWanted.Send()
 	}
 }
