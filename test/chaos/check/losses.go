@@ -65,7 +65,9 @@ func (c *checker) noteRecovery(r Recovery) (truthful bool) {
 func (c *checker) noteDeletion(r Recovery, from int64) (found bool) {
 	for _, f := range c.faultsBefore(r.At, DeleteRecords) {
 		// The new offset also passes what was done right after the log's new start.
-		open := func(rec *record) bool { return f.Offset <= rec.Offset && rec.Offset < r.New && rec.doneAt(0) > r.At+tick }
+		open := func(rec *record) bool {
+			return f.Offset <= rec.Offset && rec.Offset < r.New && rec.doneAt(0) > r.At+tick
+		}
 		passesDone := from < f.Offset && f.Offset < r.New && !slices.ContainsFunc(c.byLog[f.Log], open)
 		if f.Log.Partition == r.Partition && (f.Offset == r.New || passesDone) {
 			c.writeOff(f.Log, from, f.Offset, r.At)
