@@ -41,6 +41,9 @@ func NewAdmin(c *connect.Consumer) (*Admin, error) {
 // ClusterID is never cached, and is empty when the cluster has none.
 func (a *Admin) ClusterID(ctx context.Context) (string, error) {
 	result, err := a.client.DescribeCluster(ctx, timeout())
+	if errors.Is(err, context.DeadlineExceeded) || code(err) == kafka.ErrTimedOut {
+		a.findController()
+	}
 	if err != nil {
 		return "", fmt.Errorf("ask for the cluster's id: %w", Classify(err))
 	}
@@ -48,6 +51,14 @@ func (a *Admin) ClusterID(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	return *result.ClusterID, nil
+}
+
+// findController helps the next request. librdkafka sends each to the broker that
+// it last heard named as the controller, and would wait minutes for one that is down.
+func (a *Admin) findController() {
+	// An answer that comes later counts too. Asking for fewer topics could create them.
+	const waitMillis = 250
+	_, _ = a.client.GetMetadata(nil, true, waitMillis)
 }
 
 func timeout() kafka.AdminOptionRequestTimeout { return kafka.SetAdminRequestTimeout(requestTimeout) }

@@ -190,3 +190,32 @@ func TestTimesAreReadInSmallFetches(t *testing.T) {
 		t.Errorf("got %v (%v) in fetches of %d bytes", times, err, asked.Load())
 	}
 }
+
+// librdkafka sends admin requests to the broker that it last heard is the controller.
+func TestAdminFindsAnotherBrokerWhenTheControllerIsGone(t *testing.T) {
+	t.Parallel()
+	if bed.OnKafka() {
+		t.Skip("it needs the embedded broker's faults")
+	}
+	broker := bed.Private(t, bed.BrokerOptions{})
+	known, err := broker.Admin.BrokerMetadata(t.Context())
+	bed.Must(t, err)
+	var noticed atomic.Bool
+	broker.Fake().ControlKey(kmsg.Metadata.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		broker.Fake().KeepControl()
+		const gone = 99
+		left := known.Brokers[0]
+		stale, _ := request.ResponseKind().(*kmsg.MetadataResponse)
+		stale.ControllerID, stale.Brokers = gone, []kmsg.MetadataResponseBroker{{NodeID: left.NodeID, Host: left.Host, Port: left.Port}}
+		return stale, nil, !noticed.Load()
+	})
+	admin := adminFor(t, broker)
+	if _, err := admin.ClusterID(t.Context()); err == nil {
+		t.Fatal("a controller that is gone has answered")
+	}
+	noticed.Store(true)
+	bed.Until(t, func() error {
+		_, err := admin.ClusterID(t.Context())
+		return err
+	})
+}
