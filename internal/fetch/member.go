@@ -207,51 +207,6 @@ func partitionsOf(list []kafka.TopicPartition) []record.Partition {
 	return partitions
 }
 
-// Commit is what is stored for one partition.
-type Commit struct {
-	Partition record.Partition
-	Offset    int64
-	Metadata  string
-}
-
-// Commit stores offsets, and fails if any is refused. It cannot be cancelled,
-// and takes minutes at worst. The caller sees to it that the partitions are
-// still this member's: Kafka does not check that.
-func (m *Member) Commit(commits []Commit) error {
-	if m.client.AssignmentLost() {
-		return kafka.NewError(kafka.ErrAssignmentLost, "", false)
-	}
-	offsets := make([]kafka.TopicPartition, len(commits))
-	for i := range commits {
-		c := &commits[i]
-		offsets[i] = kafka.TopicPartition{
-			Topic: &c.Partition.Topic, Partition: c.Partition.Number, Offset: kafka.Offset(c.Offset), Metadata: &c.Metadata,
-		}
-	}
-	m.committing.Store(true)
-	defer m.committing.Store(false)
-	results, err := m.client.CommitOffsets(offsets)
-	for _, result := range results {
-		if err == nil {
-			err = result.Error
-		}
-	}
-	return err
-}
-
-// DroppedUnseen tells whether a commit's error shows a loss of the assignment
-// that may never come as an event. librdkafka skips that event during a
-// rebalance, and a static member then rejoins as if nothing had happened. Under
-// the consumer protocol it heartbeats for ever to a group that has been deleted.
-func (m *Member) DroppedUnseen(err error) bool {
-	return m.Inherits() && HasCode(err, kafka.ErrUnknownMemberID) || HasCode(err, kafka.ErrGroupIDNotFound)
-}
-
-// IsCausedBy is HasCode for a fatal error, which may name its cause only in its text.
-func IsCausedBy(err kafka.Error, code kafka.ErrorCode) bool {
-	return err.Code() == code || strings.Contains(err.Error(), code.String())
-}
-
 // Close leaves the group, unless the member is static. It must not overlap with
 // Commit or with a call of an admin client.
 func (m *Member) Close() {
@@ -263,33 +218,4 @@ func (m *Member) Close() {
 		return
 	}
 	m.client.Close()
-}
-
-// CommitFault is what a failed commit calls for.
-type CommitFault int
-
-// The faults.
-const (
-	// CommitPassing is worth trying again.
-	CommitPassing CommitFault = iota
-	// CommitNotOurs means that the group no longer counts this member.
-	CommitNotOurs
-	// CommitTooLarge means that the broker takes less metadata than Kafka's default.
-	CommitTooLarge
-	// CommitRefused will not pass by itself, and may concern only one topic.
-	CommitRefused
-)
-
-// ClassifyCommit sorts the errors of Commit.
-func ClassifyCommit(err error) CommitFault {
-	switch {
-	case HasCode(err, kafka.ErrAssignmentLost, kafka.ErrUnknownMemberID, kafka.ErrFencedInstanceID, kafka.ErrFencedMemberEpoch, kafka.ErrFatal):
-		return CommitNotOurs
-	case HasCode(err, kafka.ErrOffsetMetadataTooLarge, kafka.ErrInvalidCommitOffsetSize):
-		return CommitTooLarge
-	case HasCode(err, kafka.ErrUnknownTopicOrPart, kafka.ErrUnknownTopicID, kafka.ErrTopicAuthorizationFailed,
-		kafka.ErrGroupAuthorizationFailed, kafka.ErrInvalidGroupID, kafka.ErrPolicyViolation):
-		return CommitRefused
-	}
-	return CommitPassing
 }

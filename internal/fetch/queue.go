@@ -42,21 +42,6 @@ type Batch struct {
 	Err error
 }
 
-// IsBadOffset tells whether the error says that the log does not have the
-// offset, or no longer has the records before it.
-func IsBadOffset(err error) bool { return HasCode(err, kafka.ErrAutoOffsetReset) }
-
-// HasCode tells whether the error is Kafka's and has one of the codes.
-func HasCode(err error, codes ...kafka.ErrorCode) bool {
-	failure, ok := errors.AsType[kafka.Error](err)
-	for _, code := range codes {
-		if ok && failure.Code() == code {
-			return true
-		}
-	}
-	return false
-}
-
 // Start fetches a partition from an offset. With an epoch, the queue yields a
 // bad-offset error and no record if that epoch ended before the offset.
 func (r *Reader) Start(p record.Partition, offset int64, epoch int32) (*Queue, error) {

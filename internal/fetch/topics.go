@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 )
 
 const metadataTimeout = 5 * time.Second
@@ -45,11 +43,6 @@ func (m *Member) followTopics(counts PartitionCounts) {
 	for topic := range counts {
 		m.knownTopics[topic] = len(metadata.Topics[topic].Partitions)
 	}
-}
-
-// IsTopicUnavailable tells whether the member's error is about a topic that it cannot see.
-func IsTopicUnavailable(err error) bool {
-	return HasCode(err, kafka.ErrUnknownTopicOrPart, kafka.ErrUnknownTopic, kafka.ErrTopicAuthorizationFailed)
 }
 
 // TopicNames lists the topics that the client may see. The member must not be
