@@ -13,13 +13,6 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
 )
 
-func needBrokerFaults(t *testing.T) {
-	t.Helper()
-	if bed.OnKafka() {
-		t.Skip("needs the embedded broker's faults")
-	}
-}
-
 func refuseCommits(feed bed.Feed, err *kerr.Error) *kfake.FaultHandle {
 	return feed.Broker.Fake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Group: feed.Group, Err: err, Count: -1})
 }
@@ -27,7 +20,7 @@ func refuseCommits(feed bed.Feed, err *kerr.Error) *kfake.FaultHandle {
 // In a rolling update the last commit has to wait for another member's drain.
 func TestLastCommitMayUseTheDrainsUnusedTime(t *testing.T) {
 	t.Parallel()
-	needBrokerFaults(t)
+	bed.NeedFake(t)
 	const longerThanTheCommitsOwnTime = 12 * time.Second
 	feed, sidecar, app := openRecords(t, 3, "--drain-timeout", "5m")
 	rebalance := refuseCommits(feed, kerr.RebalanceInProgress)
@@ -41,7 +34,7 @@ func TestLastCommitMayUseTheDrainsUnusedTime(t *testing.T) {
 
 func TestDrainThatCannotCommitFailsAndSoDoesTheStop(t *testing.T) {
 	t.Parallel()
-	needBrokerFaults(t)
+	bed.NeedFake(t)
 	feed, sidecar, app := openRecords(t, 3)
 	defer refuseCommits(feed, kerr.GroupAuthorizationFailed).Remove()
 	app.Ack(app.NextBatch().GetAckId())
@@ -54,7 +47,7 @@ func TestDrainThatCannotCommitFailsAndSoDoesTheStop(t *testing.T) {
 
 func TestSlowFetchesAreNotThrownAwayForEver(t *testing.T) {
 	t.Parallel()
-	needBrokerFaults(t)
+	bed.NeedFake(t)
 	const morePartitionsThanTurns, longerThanATurn = 16, 2500 * time.Millisecond
 	feed := bed.Private(t, bed.BrokerOptions{}).Feed(morePartitionsThanTurns)
 	feed.FillAll(20)
@@ -69,7 +62,7 @@ func TestSlowFetchesAreNotThrownAwayForEver(t *testing.T) {
 
 func TestFailedListingOfTopicsIsAProblemOfItsOwn(t *testing.T) {
 	t.Parallel()
-	needBrokerFaults(t)
+	bed.NeedFake(t)
 	const longerThanItsTimeout = 8 * time.Second
 	feed := bed.Private(t, bed.BrokerOptions{}).Feed(1)
 	sidecar := feed.Run("--topic", "^matches-nothing$")
@@ -92,7 +85,7 @@ func TestFailedListingOfTopicsIsAProblemOfItsOwn(t *testing.T) {
 
 func TestMemberOfADeletedGroupJoinsAgain(t *testing.T) {
 	t.Parallel()
-	needBrokerFaults(t)
+	bed.NeedFake(t)
 	feed, sidecar, app := openRecords(t, 3, bed.KIP848.Args...)
 	gone := refuseCommits(feed, kerr.GroupIDNotFound)
 	app.Ack(app.NextBatch().GetAckId())

@@ -113,9 +113,7 @@ func TestConfigCheck(t *testing.T) {
 // Apache Kafka's logins are in TestSecuredKafka.
 func TestRefusedLoginIsSaidPlainlyAndHeals(t *testing.T) {
 	t.Parallel()
-	if bed.OnKafka() {
-		t.Skip("for the embedded broker")
-	}
+	bed.NeedFake(t)
 	feed := bed.Private(t, bed.BrokerOptions{
 		FakeOptions:   []kfake.Opt{kfake.EnableSASL(), kfake.Superuser("PLAIN", "app", "right-secret")},
 		ClientOptions: []kgo.Opt{kgo.SASL(plain.Auth{User: "app", Pass: "right-secret"}.AsMechanism())},

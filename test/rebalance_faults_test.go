@@ -58,7 +58,7 @@ func TestPartitionAddedDuringARevokeDoesNotCutTheDrainShort(t *testing.T) {
 // middle. If a stale commit is refused just then, it takes its partitions for lost.
 func TestUnchangedTopicsDoNotRestartTheLeadersJoin(t *testing.T) {
 	t.Parallel()
-	needBrokerFaults(t)
+	bed.NeedFake(t)
 	const longerThanBetweenListingsOfTopics = 15 * time.Second
 	feed := bed.Private(t, bed.BrokerOptions{}).Feed(rollingPartitions)
 	steadyLoad(t, feed)
@@ -99,7 +99,7 @@ func TestUnchangedTopicsDoNotRestartTheLeadersJoin(t *testing.T) {
 // librdkafka does not ask again after a heartbeat has timed out.
 func TestAssignmentInALostHeartbeatStillTakesEffect(t *testing.T) {
 	t.Parallel()
-	needBrokerFaults(t)
+	bed.NeedFake(t)
 	feed := bed.Private(t, bed.BrokerOptions{}).Feed(2)
 	feed.FillAll(1)
 	flags := feed.LongSessions(bed.KIP848).Args

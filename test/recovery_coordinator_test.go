@@ -15,7 +15,7 @@ import (
 // for the coordinator and the coordinator then turns up.
 func TestCoordinatorThatComesLateDoesNoHarm(t *testing.T) {
 	t.Parallel()
-	needBrokerFaults(t)
+	bed.NeedFake(t)
 	const longerThanARequest = 12 * time.Second
 	feed := bed.Shared(t).Feed(1)
 	feed.Fill(0, 3)

@@ -124,9 +124,7 @@ func electionWaitLeader(t *testing.T, feed bed.Feed, id int32) {
 
 func TestRecoveryIsNotNeededAfterACleanElection(t *testing.T) {
 	t.Parallel()
-	if bed.OnKafka() {
-		t.Skip("it moves leaders through the embedded broker")
-	}
+	bed.NeedFake(t)
 	feed := bed.Private(t, bed.BrokerOptions{Brokers: 2}).Feed(1)
 	feed.Fill(0, 10)
 	pod := recoveryRun(feed, []int64{4})

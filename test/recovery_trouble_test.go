@@ -120,9 +120,7 @@ func TestRecoveryThatKeepsFailingIsFatal(t *testing.T) {
 
 func TestRecoveryThatNeverGetsAFetchThroughIsFatal(t *testing.T) {
 	t.Parallel()
-	if bed.OnKafka() {
-		t.Skip("it needs the embedded broker's faults")
-	}
+	bed.NeedFake(t)
 	feed := bed.Private(t, bed.BrokerOptions{}).Feed(1)
 	feed.Fill(0, 10)
 	// A kfake.Fault would leave the record set null, which librdkafka cannot parse.

@@ -62,9 +62,7 @@ func TestFencedStaticMemberExits(t *testing.T) {
 // A commit that is sent again after a rejoin carries the old member id.
 func TestStaticMemberThatIsFencedOnceRejoins(t *testing.T) {
 	t.Parallel()
-	if bed.OnKafka() {
-		t.Skip("only the embedded broker fences on request")
-	}
+	bed.NeedFake(t)
 	broker := bed.Private(t, bed.BrokerOptions{})
 	feed := broker.Feed(1)
 	service := newService(t, nil)

@@ -85,9 +85,7 @@ func TestLogsLeaveOutWhatCannotBeAsked(t *testing.T) {
 
 func TestAFailureToReadCommitsIsNotTheirAbsence(t *testing.T) {
 	t.Parallel()
-	if bed.OnKafka() {
-		t.Skip("it needs the embedded broker's faults")
-	}
+	bed.NeedFake(t)
 	feed := bed.Private(t, bed.BrokerOptions{}).Feed(1)
 	admin := adminFor(t, feed.Broker)
 	bed.Must(t, admin.SetCommits(t.Context(), map[record.Partition]Commit{{Topic: feed.Topic}: {Offset: 3}}))
@@ -143,9 +141,7 @@ func TestTheBrokerDecidesWhichRecordIsTooLarge(t *testing.T) {
 
 func TestARefusedFirstBatchIsNotTakenForWritten(t *testing.T) {
 	t.Parallel()
-	if bed.OnKafka() {
-		t.Skip("it needs the embedded broker's faults")
-	}
+	bed.NeedFake(t)
 	const mostOfABatch = 700_000
 	broker := bed.Private(t, bed.BrokerOptions{})
 	topic, fake := broker.Topic(1), broker.Fake()
@@ -173,9 +169,7 @@ func TestARefusedFirstBatchIsNotTakenForWritten(t *testing.T) {
 
 func TestTimesAreReadInSmallFetches(t *testing.T) {
 	t.Parallel()
-	if bed.OnKafka() {
-		t.Skip("it needs to see the embedded broker's requests")
-	}
+	bed.NeedFake(t)
 	broker := bed.Private(t, bed.BrokerOptions{})
 	p := record.Partition{Topic: broker.Topic(1)}
 	broker.Produce(&kgo.Record{Topic: p.Topic, Timestamp: time.UnixMilli(1234), Value: make([]byte, 500_000)})
@@ -194,9 +188,7 @@ func TestTimesAreReadInSmallFetches(t *testing.T) {
 // librdkafka sends admin requests to the broker that it last heard is the controller.
 func TestAdminFindsAnotherBrokerWhenTheControllerIsGone(t *testing.T) {
 	t.Parallel()
-	if bed.OnKafka() {
-		t.Skip("it needs the embedded broker's faults")
-	}
+	bed.NeedFake(t)
 	broker := bed.Private(t, bed.BrokerOptions{})
 	known, err := broker.Admin.BrokerMetadata(t.Context())
 	bed.Must(t, err)

@@ -104,9 +104,7 @@ func filledFeed(t *testing.T, broker *bed.Broker, partitions int) bed.Feed {
 
 func fakeFeed(t *testing.T) bed.Feed {
 	t.Helper()
-	if bed.OnKafka() {
-		t.Skip("it needs the embedded broker's faults")
-	}
+	bed.NeedFake(t)
 	return filledFeed(t, bed.Private(t, bed.BrokerOptions{}), 2)
 }
 

@@ -69,6 +69,14 @@ func NeedKafka(t testing.TB) {
 	}
 }
 
+// NeedFake skips a test that controls the embedded broker through Fake.
+func NeedFake(t testing.TB) {
+	t.Helper()
+	if OnKafka() {
+		t.Skip("it needs the embedded broker's faults")
+	}
+}
+
 // Binary returns the path of the sidecar, which is built on first use.
 func Binary(t testing.TB) string {
 	t.Helper()
