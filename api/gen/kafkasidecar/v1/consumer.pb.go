@@ -151,7 +151,7 @@ func (x NotAccepted_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use NotAccepted_Cause.Descriptor instead.
 func (NotAccepted_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{23, 0}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{28, 0}
 }
 
 // ReceiveRequest opens a stream. Its limits hold for this stream alone.
@@ -407,6 +407,505 @@ func (*ReceiveResponse_Recovery) isReceiveResponse_Message() {}
 
 func (*ReceiveResponse_Heartbeat) isReceiveResponse_Message() {}
 
+// ConsumeRequest is one message from the app. Verdicts are applied in order,
+// except that later ones may overtake an `ack_and_publish` or an `ack` with
+// wait_for_commit. Wait for its result before sending what must come after it.
+type ConsumeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. Each verdict means what the call of that name does.
+	//
+	// Types that are valid to be assigned to Message:
+	//
+	//	*ConsumeRequest_Start
+	//	*ConsumeRequest_Ack
+	//	*ConsumeRequest_AckAndPublish
+	//	*ConsumeRequest_Nack
+	//	*ConsumeRequest_Reject
+	//	*ConsumeRequest_Extend
+	//	*ConsumeRequest_Release
+	Message isConsumeRequest_Message `protobuf_oneof:"message"`
+	// Any number that the app chooses, which the verdict's result repeats.
+	// Default: 0, and then there is a result only if the verdict is refused or an
+	// ack id is not accepted.
+	VerdictId     uint64 `protobuf:"varint,8,opt,name=verdict_id,json=verdictId,proto3" json:"verdict_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsumeRequest) Reset() {
+	*x = ConsumeRequest{}
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumeRequest) ProtoMessage() {}
+
+func (x *ConsumeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumeRequest.ProtoReflect.Descriptor instead.
+func (*ConsumeRequest) Descriptor() ([]byte, []int) {
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ConsumeRequest) GetMessage() isConsumeRequest_Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *ConsumeRequest) GetStart() *ConsumeStart {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeRequest_Start); ok {
+			return x.Start
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeRequest) GetAck() *AckRequest {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeRequest_Ack); ok {
+			return x.Ack
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeRequest) GetAckAndPublish() *AckAndPublishRequest {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeRequest_AckAndPublish); ok {
+			return x.AckAndPublish
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeRequest) GetNack() *NackRequest {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeRequest_Nack); ok {
+			return x.Nack
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeRequest) GetReject() *RejectRequest {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeRequest_Reject); ok {
+			return x.Reject
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeRequest) GetExtend() *ExtendRequest {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeRequest_Extend); ok {
+			return x.Extend
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeRequest) GetRelease() *ReleaseRequest {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeRequest_Release); ok {
+			return x.Release
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeRequest) GetVerdictId() uint64 {
+	if x != nil {
+		return x.VerdictId
+	}
+	return 0
+}
+
+type isConsumeRequest_Message interface {
+	isConsumeRequest_Message()
+}
+
+type ConsumeRequest_Start struct {
+	// Opens the stream. It comes first, and only then.
+	Start *ConsumeStart `protobuf:"bytes,1,opt,name=start,proto3,oneof"`
+}
+
+type ConsumeRequest_Ack struct {
+	// Records are done.
+	Ack *AckRequest `protobuf:"bytes,2,opt,name=ack,proto3,oneof"`
+}
+
+type ConsumeRequest_AckAndPublish struct {
+	// Records are done, and have outputs.
+	AckAndPublish *AckAndPublishRequest `protobuf:"bytes,3,opt,name=ack_and_publish,json=ackAndPublish,proto3,oneof"`
+}
+
+type ConsumeRequest_Nack struct {
+	// Records have failed.
+	Nack *NackRequest `protobuf:"bytes,4,opt,name=nack,proto3,oneof"`
+}
+
+type ConsumeRequest_Reject struct {
+	// Records are given up.
+	Reject *RejectRequest `protobuf:"bytes,5,opt,name=reject,proto3,oneof"`
+}
+
+type ConsumeRequest_Extend struct {
+	// Records need more time.
+	Extend *ExtendRequest `protobuf:"bytes,6,opt,name=extend,proto3,oneof"`
+}
+
+type ConsumeRequest_Release struct {
+	// Records will not be begun.
+	Release *ReleaseRequest `protobuf:"bytes,7,opt,name=release,proto3,oneof"`
+}
+
+func (*ConsumeRequest_Start) isConsumeRequest_Message() {}
+
+func (*ConsumeRequest_Ack) isConsumeRequest_Message() {}
+
+func (*ConsumeRequest_AckAndPublish) isConsumeRequest_Message() {}
+
+func (*ConsumeRequest_Nack) isConsumeRequest_Message() {}
+
+func (*ConsumeRequest_Reject) isConsumeRequest_Message() {}
+
+func (*ConsumeRequest_Extend) isConsumeRequest_Message() {}
+
+func (*ConsumeRequest_Release) isConsumeRequest_Message() {}
+
+// ConsumeStart opens a stream of Consume.
+type ConsumeStart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The subscription and the stream's limits. Default: as for Receive.
+	Receive *ReceiveRequest `protobuf:"bytes,1,opt,name=receive,proto3" json:"receive,omitempty"`
+	// In partition order, most batches of one partition without a verdict. Ask
+	// for several only if the app heeds Batch.follows. Default: --max-open-batches.
+	// A negative value is INVALID_ARGUMENT.
+	OpenBatches int32 `protobuf:"varint,2,opt,name=open_batches,json=openBatches,proto3" json:"open_batches,omitempty"`
+	// The weakest --ordering that the app can work with: "partition", which is the
+	// strongest, "key" or "none". Default: any.
+	RequireOrdering string `protobuf:"bytes,3,opt,name=require_ordering,json=requireOrdering,proto3" json:"require_ordering,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *ConsumeStart) Reset() {
+	*x = ConsumeStart{}
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumeStart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumeStart) ProtoMessage() {}
+
+func (x *ConsumeStart) ProtoReflect() protoreflect.Message {
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumeStart.ProtoReflect.Descriptor instead.
+func (*ConsumeStart) Descriptor() ([]byte, []int) {
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ConsumeStart) GetReceive() *ReceiveRequest {
+	if x != nil {
+		return x.Receive
+	}
+	return nil
+}
+
+func (x *ConsumeStart) GetOpenBatches() int32 {
+	if x != nil {
+		return x.OpenBatches
+	}
+	return 0
+}
+
+func (x *ConsumeStart) GetRequireOrdering() string {
+	if x != nil {
+		return x.RequireOrdering
+	}
+	return ""
+}
+
+// ConsumeResponse is one message to the app. It has ReceiveResponse's fields,
+// with the same numbers, and the results of verdicts.
+type ConsumeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ignore a message in which none of the kinds you know is set.
+	//
+	// Types that are valid to be assigned to Message:
+	//
+	//	*ConsumeResponse_Batch
+	//	*ConsumeResponse_Assigned
+	//	*ConsumeResponse_Revoking
+	//	*ConsumeResponse_Revoked
+	//	*ConsumeResponse_Recovery
+	//	*ConsumeResponse_Heartbeat
+	//	*ConsumeResponse_Result
+	Message       isConsumeResponse_Message `protobuf_oneof:"message"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsumeResponse) Reset() {
+	*x = ConsumeResponse{}
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumeResponse) ProtoMessage() {}
+
+func (x *ConsumeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumeResponse.ProtoReflect.Descriptor instead.
+func (*ConsumeResponse) Descriptor() ([]byte, []int) {
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ConsumeResponse) GetMessage() isConsumeResponse_Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *ConsumeResponse) GetBatch() *Batch {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeResponse_Batch); ok {
+			return x.Batch
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeResponse) GetAssigned() *Assigned {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeResponse_Assigned); ok {
+			return x.Assigned
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeResponse) GetRevoking() *Revoking {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeResponse_Revoking); ok {
+			return x.Revoking
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeResponse) GetRevoked() *Revoked {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeResponse_Revoked); ok {
+			return x.Revoked
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeResponse) GetRecovery() *Recovery {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeResponse_Recovery); ok {
+			return x.Recovery
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeResponse) GetHeartbeat() *Heartbeat {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeResponse_Heartbeat); ok {
+			return x.Heartbeat
+		}
+	}
+	return nil
+}
+
+func (x *ConsumeResponse) GetResult() *VerdictResult {
+	if x != nil {
+		if x, ok := x.Message.(*ConsumeResponse_Result); ok {
+			return x.Result
+		}
+	}
+	return nil
+}
+
+type isConsumeResponse_Message interface {
+	isConsumeResponse_Message()
+}
+
+type ConsumeResponse_Batch struct {
+	// Records to work on.
+	Batch *Batch `protobuf:"bytes,1,opt,name=batch,proto3,oneof"`
+}
+
+type ConsumeResponse_Assigned struct {
+	// Partitions that this sidecar now reads.
+	Assigned *Assigned `protobuf:"bytes,2,opt,name=assigned,proto3,oneof"`
+}
+
+type ConsumeResponse_Revoking struct {
+	// Partitions that it is about to give up.
+	Revoking *Revoking `protobuf:"bytes,3,opt,name=revoking,proto3,oneof"`
+}
+
+type ConsumeResponse_Revoked struct {
+	// Partitions that it has given up.
+	Revoked *Revoked `protobuf:"bytes,4,opt,name=revoked,proto3,oneof"`
+}
+
+type ConsumeResponse_Recovery struct {
+	// A partition's position moved for a reason other than an ack.
+	Recovery *Recovery `protobuf:"bytes,5,opt,name=recovery,proto3,oneof"`
+}
+
+type ConsumeResponse_Heartbeat struct {
+	// The limits in force.
+	Heartbeat *Heartbeat `protobuf:"bytes,6,opt,name=heartbeat,proto3,oneof"`
+}
+
+type ConsumeResponse_Result struct {
+	// What became of a verdict.
+	Result *VerdictResult `protobuf:"bytes,7,opt,name=result,proto3,oneof"`
+}
+
+func (*ConsumeResponse_Batch) isConsumeResponse_Message() {}
+
+func (*ConsumeResponse_Assigned) isConsumeResponse_Message() {}
+
+func (*ConsumeResponse_Revoking) isConsumeResponse_Message() {}
+
+func (*ConsumeResponse_Revoked) isConsumeResponse_Message() {}
+
+func (*ConsumeResponse_Recovery) isConsumeResponse_Message() {}
+
+func (*ConsumeResponse_Heartbeat) isConsumeResponse_Message() {}
+
+func (*ConsumeResponse_Result) isConsumeResponse_Message() {}
+
+// VerdictResult answers a verdict of Consume.
+type VerdictResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The request's verdict_id.
+	VerdictId uint64 `protobuf:"varint,1,opt,name=verdict_id,json=verdictId,proto3" json:"verdict_id,omitempty"`
+	// The ids that changed nothing, as in the response of the verdict's own call.
+	NotAccepted []*NotAccepted `protobuf:"bytes,2,rep,name=not_accepted,json=notAccepted,proto3" json:"not_accepted,omitempty"`
+	// The gRPC code with which that call would have failed, or 0. A verdict that
+	// is refused changes nothing, so its records still need one.
+	ErrorCode int32 `protobuf:"varint,3,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"`
+	// Why it was refused.
+	ErrorMessage  string `protobuf:"bytes,4,opt,name=error_message,json=errorMessage,proto3" json:"error_message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerdictResult) Reset() {
+	*x = VerdictResult{}
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerdictResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerdictResult) ProtoMessage() {}
+
+func (x *VerdictResult) ProtoReflect() protoreflect.Message {
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerdictResult.ProtoReflect.Descriptor instead.
+func (*VerdictResult) Descriptor() ([]byte, []int) {
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *VerdictResult) GetVerdictId() uint64 {
+	if x != nil {
+		return x.VerdictId
+	}
+	return 0
+}
+
+func (x *VerdictResult) GetNotAccepted() []*NotAccepted {
+	if x != nil {
+		return x.NotAccepted
+	}
+	return nil
+}
+
+func (x *VerdictResult) GetErrorCode() int32 {
+	if x != nil {
+		return x.ErrorCode
+	}
+	return 0
+}
+
+func (x *VerdictResult) GetErrorMessage() string {
+	if x != nil {
+		return x.ErrorMessage
+	}
+	return ""
+}
+
 // Batch is records of one partition, in offset order.
 type Batch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -417,14 +916,25 @@ type Batch struct {
 	// At least one record. Offsets may have gaps.
 	Records []*Record `protobuf:"bytes,3,rep,name=records,proto3" json:"records,omitempty"`
 	// Stands for those of the records that have no verdict yet.
-	AckId         string `protobuf:"bytes,4,opt,name=ack_id,json=ackId,proto3" json:"ack_id,omitempty"`
+	AckId string `protobuf:"bytes,4,opt,name=ack_id,json=ackId,proto3" json:"ack_id,omitempty"`
+	// In partition order, names the sequence that the batch is part of. Beside its
+	// live records a partition may have others, such as redriven ones.
+	Lane string `protobuf:"bytes,5,opt,name=lane,proto3" json:"lane,omitempty"`
+	// In partition order, true if earlier batches of the lane were open when this
+	// one was sent. Handle it after them.
+	//
+	// A nack or a release takes back all that is open behind its record. So drop
+	// what you hold of the lane then, and every further batch of it that has
+	// `follows`, with no verdict. A batch without `follows` starts the lane anew:
+	// what you still hold of it has been taken back.
+	Follows       bool `protobuf:"varint,6,opt,name=follows,proto3" json:"follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[2]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +946,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[2]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +959,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{2}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Batch) GetTopic() string {
@@ -478,6 +988,20 @@ func (x *Batch) GetAckId() string {
 		return x.AckId
 	}
 	return ""
+}
+
+func (x *Batch) GetLane() string {
+	if x != nil {
+		return x.Lane
+	}
+	return ""
+}
+
+func (x *Batch) GetFollows() bool {
+	if x != nil {
+		return x.Follows
+	}
+	return false
 }
 
 // Record is one Kafka record, byte for byte.
@@ -522,7 +1046,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[3]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +1058,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[3]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +1071,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{3}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Record) GetId() string {
@@ -666,7 +1190,7 @@ type Schema struct {
 
 func (x *Schema) Reset() {
 	*x = Schema{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[4]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +1202,7 @@ func (x *Schema) String() string {
 func (*Schema) ProtoMessage() {}
 
 func (x *Schema) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[4]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +1215,7 @@ func (x *Schema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema.ProtoReflect.Descriptor instead.
 func (*Schema) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{4}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Schema) GetId() int32 {
@@ -738,7 +1262,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[5]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +1274,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[5]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +1287,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{5}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Header) GetKey() string {
@@ -802,7 +1326,7 @@ type PartitionOffset struct {
 
 func (x *PartitionOffset) Reset() {
 	*x = PartitionOffset{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[6]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +1338,7 @@ func (x *PartitionOffset) String() string {
 func (*PartitionOffset) ProtoMessage() {}
 
 func (x *PartitionOffset) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[6]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +1351,7 @@ func (x *PartitionOffset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionOffset.ProtoReflect.Descriptor instead.
 func (*PartitionOffset) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{6}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PartitionOffset) GetTopic() string {
@@ -866,7 +1390,7 @@ type Assigned struct {
 
 func (x *Assigned) Reset() {
 	*x = Assigned{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[7]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +1402,7 @@ func (x *Assigned) String() string {
 func (*Assigned) ProtoMessage() {}
 
 func (x *Assigned) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[7]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +1415,7 @@ func (x *Assigned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assigned.ProtoReflect.Descriptor instead.
 func (*Assigned) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{7}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Assigned) GetPartitions() []*PartitionOffset {
@@ -925,7 +1449,7 @@ type Revoking struct {
 
 func (x *Revoking) Reset() {
 	*x = Revoking{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[8]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1461,7 @@ func (x *Revoking) String() string {
 func (*Revoking) ProtoMessage() {}
 
 func (x *Revoking) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[8]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1474,7 @@ func (x *Revoking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoking.ProtoReflect.Descriptor instead.
 func (*Revoking) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{8}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Revoking) GetPartitions() []*PartitionOffset {
@@ -988,7 +1512,7 @@ type Revoked struct {
 
 func (x *Revoked) Reset() {
 	*x = Revoked{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[9]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1524,7 @@ func (x *Revoked) String() string {
 func (*Revoked) ProtoMessage() {}
 
 func (x *Revoked) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[9]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1537,7 @@ func (x *Revoked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoked.ProtoReflect.Descriptor instead.
 func (*Revoked) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{9}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Revoked) GetPartitions() []*PartitionOffset {
@@ -1060,7 +1584,7 @@ type Recovery struct {
 
 func (x *Recovery) Reset() {
 	*x = Recovery{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[10]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1596,7 @@ func (x *Recovery) String() string {
 func (*Recovery) ProtoMessage() {}
 
 func (x *Recovery) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[10]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1609,7 @@ func (x *Recovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
 func (*Recovery) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{10}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Recovery) GetTopic() string {
@@ -1178,7 +1702,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[11]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1190,7 +1714,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[11]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1203,7 +1727,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{11}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Heartbeat) GetMaxInFlight() int32 {
@@ -1270,7 +1794,7 @@ type AckRequest struct {
 
 func (x *AckRequest) Reset() {
 	*x = AckRequest{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[12]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1806,7 @@ func (x *AckRequest) String() string {
 func (*AckRequest) ProtoMessage() {}
 
 func (x *AckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[12]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1819,7 @@ func (x *AckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckRequest.ProtoReflect.Descriptor instead.
 func (*AckRequest) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{12}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AckRequest) GetAckIds() []string {
@@ -1323,7 +1847,7 @@ type AckResponse struct {
 
 func (x *AckResponse) Reset() {
 	*x = AckResponse{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[13]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1335,7 +1859,7 @@ func (x *AckResponse) String() string {
 func (*AckResponse) ProtoMessage() {}
 
 func (x *AckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[13]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1348,7 +1872,7 @@ func (x *AckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckResponse.ProtoReflect.Descriptor instead.
 func (*AckResponse) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{13}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AckResponse) GetNotAccepted() []*NotAccepted {
@@ -1379,7 +1903,7 @@ type OutputRecord struct {
 
 func (x *OutputRecord) Reset() {
 	*x = OutputRecord{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[14]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1915,7 @@ func (x *OutputRecord) String() string {
 func (*OutputRecord) ProtoMessage() {}
 
 func (x *OutputRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[14]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1404,7 +1928,7 @@ func (x *OutputRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputRecord.ProtoReflect.Descriptor instead.
 func (*OutputRecord) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{14}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *OutputRecord) GetTopic() string {
@@ -1459,7 +1983,7 @@ type AckAndPublishRequest struct {
 
 func (x *AckAndPublishRequest) Reset() {
 	*x = AckAndPublishRequest{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[15]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +1995,7 @@ func (x *AckAndPublishRequest) String() string {
 func (*AckAndPublishRequest) ProtoMessage() {}
 
 func (x *AckAndPublishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[15]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +2008,7 @@ func (x *AckAndPublishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckAndPublishRequest.ProtoReflect.Descriptor instead.
 func (*AckAndPublishRequest) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{15}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AckAndPublishRequest) GetAckIds() []string {
@@ -1520,7 +2044,7 @@ type AckAndPublishResponse struct {
 
 func (x *AckAndPublishResponse) Reset() {
 	*x = AckAndPublishResponse{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[16]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1532,7 +2056,7 @@ func (x *AckAndPublishResponse) String() string {
 func (*AckAndPublishResponse) ProtoMessage() {}
 
 func (x *AckAndPublishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[16]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1545,7 +2069,7 @@ func (x *AckAndPublishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckAndPublishResponse.ProtoReflect.Descriptor instead.
 func (*AckAndPublishResponse) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{16}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AckAndPublishResponse) GetNotAccepted() []*NotAccepted {
@@ -1576,7 +2100,7 @@ type NackRequest struct {
 
 func (x *NackRequest) Reset() {
 	*x = NackRequest{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[17]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1588,7 +2112,7 @@ func (x *NackRequest) String() string {
 func (*NackRequest) ProtoMessage() {}
 
 func (x *NackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[17]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1601,7 +2125,7 @@ func (x *NackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NackRequest.ProtoReflect.Descriptor instead.
 func (*NackRequest) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{17}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *NackRequest) GetAckIds() []string {
@@ -1643,7 +2167,7 @@ type NackResponse struct {
 
 func (x *NackResponse) Reset() {
 	*x = NackResponse{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[18]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1655,7 +2179,7 @@ func (x *NackResponse) String() string {
 func (*NackResponse) ProtoMessage() {}
 
 func (x *NackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[18]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1668,7 +2192,7 @@ func (x *NackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NackResponse.ProtoReflect.Descriptor instead.
 func (*NackResponse) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{18}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *NackResponse) GetNotAccepted() []*NotAccepted {
@@ -1691,7 +2215,7 @@ type RejectRequest struct {
 
 func (x *RejectRequest) Reset() {
 	*x = RejectRequest{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[19]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1703,7 +2227,7 @@ func (x *RejectRequest) String() string {
 func (*RejectRequest) ProtoMessage() {}
 
 func (x *RejectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[19]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1716,7 +2240,7 @@ func (x *RejectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectRequest.ProtoReflect.Descriptor instead.
 func (*RejectRequest) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{19}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RejectRequest) GetAckIds() []string {
@@ -1744,7 +2268,7 @@ type RejectResponse struct {
 
 func (x *RejectResponse) Reset() {
 	*x = RejectResponse{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[20]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1756,7 +2280,7 @@ func (x *RejectResponse) String() string {
 func (*RejectResponse) ProtoMessage() {}
 
 func (x *RejectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[20]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1769,12 +2293,59 @@ func (x *RejectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectResponse.ProtoReflect.Descriptor instead.
 func (*RejectResponse) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{20}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RejectResponse) GetNotAccepted() []*NotAccepted {
 	if x != nil {
 		return x.NotAccepted
+	}
+	return nil
+}
+
+// ReleaseRequest gives back records that the app has not begun, as when their
+// partition is being revoked. They spend no attempt, and may come again at once.
+type ReleaseRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ids of records or batches. At least one.
+	AckIds        []string `protobuf:"bytes,1,rep,name=ack_ids,json=ackIds,proto3" json:"ack_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseRequest) Reset() {
+	*x = ReleaseRequest{}
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseRequest) ProtoMessage() {}
+
+func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
+func (*ReleaseRequest) Descriptor() ([]byte, []int) {
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ReleaseRequest) GetAckIds() []string {
+	if x != nil {
+		return x.AckIds
 	}
 	return nil
 }
@@ -1794,7 +2365,7 @@ type ExtendRequest struct {
 
 func (x *ExtendRequest) Reset() {
 	*x = ExtendRequest{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[21]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +2377,7 @@ func (x *ExtendRequest) String() string {
 func (*ExtendRequest) ProtoMessage() {}
 
 func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[21]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +2390,7 @@ func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendRequest.ProtoReflect.Descriptor instead.
 func (*ExtendRequest) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{21}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ExtendRequest) GetAckIds() []string {
@@ -1847,7 +2418,7 @@ type ExtendResponse struct {
 
 func (x *ExtendResponse) Reset() {
 	*x = ExtendResponse{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[22]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +2430,7 @@ func (x *ExtendResponse) String() string {
 func (*ExtendResponse) ProtoMessage() {}
 
 func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[22]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +2443,7 @@ func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendResponse.ProtoReflect.Descriptor instead.
 func (*ExtendResponse) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{22}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ExtendResponse) GetNotAccepted() []*NotAccepted {
@@ -1895,7 +2466,7 @@ type NotAccepted struct {
 
 func (x *NotAccepted) Reset() {
 	*x = NotAccepted{}
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[23]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1907,7 +2478,7 @@ func (x *NotAccepted) String() string {
 func (*NotAccepted) ProtoMessage() {}
 
 func (x *NotAccepted) ProtoReflect() protoreflect.Message {
-	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[23]
+	mi := &file_kafkasidecar_v1_consumer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1920,7 +2491,7 @@ func (x *NotAccepted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NotAccepted.ProtoReflect.Descriptor instead.
 func (*NotAccepted) Descriptor() ([]byte, []int) {
-	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{23}
+	return file_kafkasidecar_v1_consumer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *NotAccepted) GetAckId() string {
@@ -1956,12 +2527,45 @@ const file_kafkasidecar_v1_consumer_proto_rawDesc = "" +
 	"\arevoked\x18\x04 \x01(\v2\x18.kafkasidecar.v1.RevokedH\x00R\arevoked\x127\n" +
 	"\brecovery\x18\x05 \x01(\v2\x19.kafkasidecar.v1.RecoveryH\x00R\brecovery\x12:\n" +
 	"\theartbeat\x18\x06 \x01(\v2\x1a.kafkasidecar.v1.HeartbeatH\x00R\theartbeatB\t\n" +
-	"\amessage\"\x85\x01\n" +
+	"\amessage\"\xd8\x03\n" +
+	"\x0eConsumeRequest\x125\n" +
+	"\x05start\x18\x01 \x01(\v2\x1d.kafkasidecar.v1.ConsumeStartH\x00R\x05start\x12/\n" +
+	"\x03ack\x18\x02 \x01(\v2\x1b.kafkasidecar.v1.AckRequestH\x00R\x03ack\x12O\n" +
+	"\x0fack_and_publish\x18\x03 \x01(\v2%.kafkasidecar.v1.AckAndPublishRequestH\x00R\rackAndPublish\x122\n" +
+	"\x04nack\x18\x04 \x01(\v2\x1c.kafkasidecar.v1.NackRequestH\x00R\x04nack\x128\n" +
+	"\x06reject\x18\x05 \x01(\v2\x1e.kafkasidecar.v1.RejectRequestH\x00R\x06reject\x128\n" +
+	"\x06extend\x18\x06 \x01(\v2\x1e.kafkasidecar.v1.ExtendRequestH\x00R\x06extend\x12;\n" +
+	"\arelease\x18\a \x01(\v2\x1f.kafkasidecar.v1.ReleaseRequestH\x00R\arelease\x12\x1d\n" +
+	"\n" +
+	"verdict_id\x18\b \x01(\x04R\tverdictIdB\t\n" +
+	"\amessage\"\x97\x01\n" +
+	"\fConsumeStart\x129\n" +
+	"\areceive\x18\x01 \x01(\v2\x1f.kafkasidecar.v1.ReceiveRequestR\areceive\x12!\n" +
+	"\fopen_batches\x18\x02 \x01(\x05R\vopenBatches\x12)\n" +
+	"\x10require_ordering\x18\x03 \x01(\tR\x0frequireOrdering\"\xa3\x03\n" +
+	"\x0fConsumeResponse\x12.\n" +
+	"\x05batch\x18\x01 \x01(\v2\x16.kafkasidecar.v1.BatchH\x00R\x05batch\x127\n" +
+	"\bassigned\x18\x02 \x01(\v2\x19.kafkasidecar.v1.AssignedH\x00R\bassigned\x127\n" +
+	"\brevoking\x18\x03 \x01(\v2\x19.kafkasidecar.v1.RevokingH\x00R\brevoking\x124\n" +
+	"\arevoked\x18\x04 \x01(\v2\x18.kafkasidecar.v1.RevokedH\x00R\arevoked\x127\n" +
+	"\brecovery\x18\x05 \x01(\v2\x19.kafkasidecar.v1.RecoveryH\x00R\brecovery\x12:\n" +
+	"\theartbeat\x18\x06 \x01(\v2\x1a.kafkasidecar.v1.HeartbeatH\x00R\theartbeat\x128\n" +
+	"\x06result\x18\a \x01(\v2\x1e.kafkasidecar.v1.VerdictResultH\x00R\x06resultB\t\n" +
+	"\amessage\"\xb3\x01\n" +
+	"\rVerdictResult\x12\x1d\n" +
+	"\n" +
+	"verdict_id\x18\x01 \x01(\x04R\tverdictId\x12?\n" +
+	"\fnot_accepted\x18\x02 \x03(\v2\x1c.kafkasidecar.v1.NotAcceptedR\vnotAccepted\x12\x1d\n" +
+	"\n" +
+	"error_code\x18\x03 \x01(\x05R\terrorCode\x12#\n" +
+	"\rerror_message\x18\x04 \x01(\tR\ferrorMessage\"\xb3\x01\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x121\n" +
 	"\arecords\x18\x03 \x03(\v2\x17.kafkasidecar.v1.RecordR\arecords\x12\x15\n" +
-	"\x06ack_id\x18\x04 \x01(\tR\x05ackId\"\x83\x04\n" +
+	"\x06ack_id\x18\x04 \x01(\tR\x05ackId\x12\x12\n" +
+	"\x04lane\x18\x05 \x01(\tR\x04lane\x12\x18\n" +
+	"\afollows\x18\x06 \x01(\bR\afollows\"\x83\x04\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06ack_id\x18\x02 \x01(\tR\x05ackId\x12\x16\n" +
@@ -2069,7 +2673,9 @@ const file_kafkasidecar_v1_consumer_proto_rawDesc = "" +
 	"\aack_ids\x18\x01 \x03(\tR\x06ackIds\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"Q\n" +
 	"\x0eRejectResponse\x12?\n" +
-	"\fnot_accepted\x18\x01 \x03(\v2\x1c.kafkasidecar.v1.NotAcceptedR\vnotAccepted\"_\n" +
+	"\fnot_accepted\x18\x01 \x03(\v2\x1c.kafkasidecar.v1.NotAcceptedR\vnotAccepted\")\n" +
+	"\x0eReleaseRequest\x12\x17\n" +
+	"\aack_ids\x18\x01 \x03(\tR\x06ackIds\"_\n" +
 	"\rExtendRequest\x12\x17\n" +
 	"\aack_ids\x18\x01 \x03(\tR\x06ackIds\x125\n" +
 	"\bdeadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bdeadline\"Q\n" +
@@ -2092,9 +2698,10 @@ const file_kafkasidecar_v1_consumer_proto_rawDesc = "" +
 	"\fLIMIT_MEMORY\x10\x04\x12\x0e\n" +
 	"\n" +
 	"LIMIT_RATE\x10\x05\x12\x16\n" +
-	"\x12LIMIT_ACKED_RANGES\x10\x062\xde\x03\n" +
+	"\x12LIMIT_ACKED_RANGES\x10\x062\xb0\x04\n" +
 	"\x0fConsumerService\x12N\n" +
-	"\aReceive\x12\x1f.kafkasidecar.v1.ReceiveRequest\x1a .kafkasidecar.v1.ReceiveResponse0\x01\x12@\n" +
+	"\aReceive\x12\x1f.kafkasidecar.v1.ReceiveRequest\x1a .kafkasidecar.v1.ReceiveResponse0\x01\x12P\n" +
+	"\aConsume\x12\x1f.kafkasidecar.v1.ConsumeRequest\x1a .kafkasidecar.v1.ConsumeResponse(\x010\x01\x12@\n" +
 	"\x03Ack\x12\x1b.kafkasidecar.v1.AckRequest\x1a\x1c.kafkasidecar.v1.AckResponse\x12^\n" +
 	"\rAckAndPublish\x12%.kafkasidecar.v1.AckAndPublishRequest\x1a&.kafkasidecar.v1.AckAndPublishResponse\x12C\n" +
 	"\x04Nack\x12\x1c.kafkasidecar.v1.NackRequest\x1a\x1d.kafkasidecar.v1.NackResponse\x12I\n" +
@@ -2115,83 +2722,106 @@ func file_kafkasidecar_v1_consumer_proto_rawDescGZIP() []byte {
 }
 
 var file_kafkasidecar_v1_consumer_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_kafkasidecar_v1_consumer_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_kafkasidecar_v1_consumer_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_kafkasidecar_v1_consumer_proto_goTypes = []any{
 	(Limit)(0),                    // 0: kafkasidecar.v1.Limit
 	(NotAccepted_Cause)(0),        // 1: kafkasidecar.v1.NotAccepted.Cause
 	(*ReceiveRequest)(nil),        // 2: kafkasidecar.v1.ReceiveRequest
 	(*ReceiveResponse)(nil),       // 3: kafkasidecar.v1.ReceiveResponse
-	(*Batch)(nil),                 // 4: kafkasidecar.v1.Batch
-	(*Record)(nil),                // 5: kafkasidecar.v1.Record
-	(*Schema)(nil),                // 6: kafkasidecar.v1.Schema
-	(*Header)(nil),                // 7: kafkasidecar.v1.Header
-	(*PartitionOffset)(nil),       // 8: kafkasidecar.v1.PartitionOffset
-	(*Assigned)(nil),              // 9: kafkasidecar.v1.Assigned
-	(*Revoking)(nil),              // 10: kafkasidecar.v1.Revoking
-	(*Revoked)(nil),               // 11: kafkasidecar.v1.Revoked
-	(*Recovery)(nil),              // 12: kafkasidecar.v1.Recovery
-	(*Heartbeat)(nil),             // 13: kafkasidecar.v1.Heartbeat
-	(*AckRequest)(nil),            // 14: kafkasidecar.v1.AckRequest
-	(*AckResponse)(nil),           // 15: kafkasidecar.v1.AckResponse
-	(*OutputRecord)(nil),          // 16: kafkasidecar.v1.OutputRecord
-	(*AckAndPublishRequest)(nil),  // 17: kafkasidecar.v1.AckAndPublishRequest
-	(*AckAndPublishResponse)(nil), // 18: kafkasidecar.v1.AckAndPublishResponse
-	(*NackRequest)(nil),           // 19: kafkasidecar.v1.NackRequest
-	(*NackResponse)(nil),          // 20: kafkasidecar.v1.NackResponse
-	(*RejectRequest)(nil),         // 21: kafkasidecar.v1.RejectRequest
-	(*RejectResponse)(nil),        // 22: kafkasidecar.v1.RejectResponse
-	(*ExtendRequest)(nil),         // 23: kafkasidecar.v1.ExtendRequest
-	(*ExtendResponse)(nil),        // 24: kafkasidecar.v1.ExtendResponse
-	(*NotAccepted)(nil),           // 25: kafkasidecar.v1.NotAccepted
-	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
+	(*ConsumeRequest)(nil),        // 4: kafkasidecar.v1.ConsumeRequest
+	(*ConsumeStart)(nil),          // 5: kafkasidecar.v1.ConsumeStart
+	(*ConsumeResponse)(nil),       // 6: kafkasidecar.v1.ConsumeResponse
+	(*VerdictResult)(nil),         // 7: kafkasidecar.v1.VerdictResult
+	(*Batch)(nil),                 // 8: kafkasidecar.v1.Batch
+	(*Record)(nil),                // 9: kafkasidecar.v1.Record
+	(*Schema)(nil),                // 10: kafkasidecar.v1.Schema
+	(*Header)(nil),                // 11: kafkasidecar.v1.Header
+	(*PartitionOffset)(nil),       // 12: kafkasidecar.v1.PartitionOffset
+	(*Assigned)(nil),              // 13: kafkasidecar.v1.Assigned
+	(*Revoking)(nil),              // 14: kafkasidecar.v1.Revoking
+	(*Revoked)(nil),               // 15: kafkasidecar.v1.Revoked
+	(*Recovery)(nil),              // 16: kafkasidecar.v1.Recovery
+	(*Heartbeat)(nil),             // 17: kafkasidecar.v1.Heartbeat
+	(*AckRequest)(nil),            // 18: kafkasidecar.v1.AckRequest
+	(*AckResponse)(nil),           // 19: kafkasidecar.v1.AckResponse
+	(*OutputRecord)(nil),          // 20: kafkasidecar.v1.OutputRecord
+	(*AckAndPublishRequest)(nil),  // 21: kafkasidecar.v1.AckAndPublishRequest
+	(*AckAndPublishResponse)(nil), // 22: kafkasidecar.v1.AckAndPublishResponse
+	(*NackRequest)(nil),           // 23: kafkasidecar.v1.NackRequest
+	(*NackResponse)(nil),          // 24: kafkasidecar.v1.NackResponse
+	(*RejectRequest)(nil),         // 25: kafkasidecar.v1.RejectRequest
+	(*RejectResponse)(nil),        // 26: kafkasidecar.v1.RejectResponse
+	(*ReleaseRequest)(nil),        // 27: kafkasidecar.v1.ReleaseRequest
+	(*ExtendRequest)(nil),         // 28: kafkasidecar.v1.ExtendRequest
+	(*ExtendResponse)(nil),        // 29: kafkasidecar.v1.ExtendResponse
+	(*NotAccepted)(nil),           // 30: kafkasidecar.v1.NotAccepted
+	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
 }
 var file_kafkasidecar_v1_consumer_proto_depIdxs = []int32{
-	4,  // 0: kafkasidecar.v1.ReceiveResponse.batch:type_name -> kafkasidecar.v1.Batch
-	9,  // 1: kafkasidecar.v1.ReceiveResponse.assigned:type_name -> kafkasidecar.v1.Assigned
-	10, // 2: kafkasidecar.v1.ReceiveResponse.revoking:type_name -> kafkasidecar.v1.Revoking
-	11, // 3: kafkasidecar.v1.ReceiveResponse.revoked:type_name -> kafkasidecar.v1.Revoked
-	12, // 4: kafkasidecar.v1.ReceiveResponse.recovery:type_name -> kafkasidecar.v1.Recovery
-	13, // 5: kafkasidecar.v1.ReceiveResponse.heartbeat:type_name -> kafkasidecar.v1.Heartbeat
-	5,  // 6: kafkasidecar.v1.Batch.records:type_name -> kafkasidecar.v1.Record
-	26, // 7: kafkasidecar.v1.Record.timestamp:type_name -> google.protobuf.Timestamp
-	7,  // 8: kafkasidecar.v1.Record.headers:type_name -> kafkasidecar.v1.Header
-	6,  // 9: kafkasidecar.v1.Record.value_schema:type_name -> kafkasidecar.v1.Schema
-	6,  // 10: kafkasidecar.v1.Record.key_schema:type_name -> kafkasidecar.v1.Schema
-	8,  // 11: kafkasidecar.v1.Assigned.partitions:type_name -> kafkasidecar.v1.PartitionOffset
-	8,  // 12: kafkasidecar.v1.Revoking.partitions:type_name -> kafkasidecar.v1.PartitionOffset
-	26, // 13: kafkasidecar.v1.Revoking.deadline:type_name -> google.protobuf.Timestamp
-	8,  // 14: kafkasidecar.v1.Revoked.partitions:type_name -> kafkasidecar.v1.PartitionOffset
-	26, // 15: kafkasidecar.v1.Recovery.time:type_name -> google.protobuf.Timestamp
-	27, // 16: kafkasidecar.v1.Heartbeat.ack_deadline:type_name -> google.protobuf.Duration
-	0,  // 17: kafkasidecar.v1.Heartbeat.full:type_name -> kafkasidecar.v1.Limit
-	25, // 18: kafkasidecar.v1.AckResponse.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
-	7,  // 19: kafkasidecar.v1.OutputRecord.headers:type_name -> kafkasidecar.v1.Header
-	16, // 20: kafkasidecar.v1.AckAndPublishRequest.records:type_name -> kafkasidecar.v1.OutputRecord
-	25, // 21: kafkasidecar.v1.AckAndPublishResponse.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
-	27, // 22: kafkasidecar.v1.NackRequest.delay:type_name -> google.protobuf.Duration
-	25, // 23: kafkasidecar.v1.NackResponse.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
-	25, // 24: kafkasidecar.v1.RejectResponse.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
-	27, // 25: kafkasidecar.v1.ExtendRequest.deadline:type_name -> google.protobuf.Duration
-	25, // 26: kafkasidecar.v1.ExtendResponse.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
-	1,  // 27: kafkasidecar.v1.NotAccepted.cause:type_name -> kafkasidecar.v1.NotAccepted.Cause
-	2,  // 28: kafkasidecar.v1.ConsumerService.Receive:input_type -> kafkasidecar.v1.ReceiveRequest
-	14, // 29: kafkasidecar.v1.ConsumerService.Ack:input_type -> kafkasidecar.v1.AckRequest
-	17, // 30: kafkasidecar.v1.ConsumerService.AckAndPublish:input_type -> kafkasidecar.v1.AckAndPublishRequest
-	19, // 31: kafkasidecar.v1.ConsumerService.Nack:input_type -> kafkasidecar.v1.NackRequest
-	21, // 32: kafkasidecar.v1.ConsumerService.Reject:input_type -> kafkasidecar.v1.RejectRequest
-	23, // 33: kafkasidecar.v1.ConsumerService.Extend:input_type -> kafkasidecar.v1.ExtendRequest
-	3,  // 34: kafkasidecar.v1.ConsumerService.Receive:output_type -> kafkasidecar.v1.ReceiveResponse
-	15, // 35: kafkasidecar.v1.ConsumerService.Ack:output_type -> kafkasidecar.v1.AckResponse
-	18, // 36: kafkasidecar.v1.ConsumerService.AckAndPublish:output_type -> kafkasidecar.v1.AckAndPublishResponse
-	20, // 37: kafkasidecar.v1.ConsumerService.Nack:output_type -> kafkasidecar.v1.NackResponse
-	22, // 38: kafkasidecar.v1.ConsumerService.Reject:output_type -> kafkasidecar.v1.RejectResponse
-	24, // 39: kafkasidecar.v1.ConsumerService.Extend:output_type -> kafkasidecar.v1.ExtendResponse
-	34, // [34:40] is the sub-list for method output_type
-	28, // [28:34] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	8,  // 0: kafkasidecar.v1.ReceiveResponse.batch:type_name -> kafkasidecar.v1.Batch
+	13, // 1: kafkasidecar.v1.ReceiveResponse.assigned:type_name -> kafkasidecar.v1.Assigned
+	14, // 2: kafkasidecar.v1.ReceiveResponse.revoking:type_name -> kafkasidecar.v1.Revoking
+	15, // 3: kafkasidecar.v1.ReceiveResponse.revoked:type_name -> kafkasidecar.v1.Revoked
+	16, // 4: kafkasidecar.v1.ReceiveResponse.recovery:type_name -> kafkasidecar.v1.Recovery
+	17, // 5: kafkasidecar.v1.ReceiveResponse.heartbeat:type_name -> kafkasidecar.v1.Heartbeat
+	5,  // 6: kafkasidecar.v1.ConsumeRequest.start:type_name -> kafkasidecar.v1.ConsumeStart
+	18, // 7: kafkasidecar.v1.ConsumeRequest.ack:type_name -> kafkasidecar.v1.AckRequest
+	21, // 8: kafkasidecar.v1.ConsumeRequest.ack_and_publish:type_name -> kafkasidecar.v1.AckAndPublishRequest
+	23, // 9: kafkasidecar.v1.ConsumeRequest.nack:type_name -> kafkasidecar.v1.NackRequest
+	25, // 10: kafkasidecar.v1.ConsumeRequest.reject:type_name -> kafkasidecar.v1.RejectRequest
+	28, // 11: kafkasidecar.v1.ConsumeRequest.extend:type_name -> kafkasidecar.v1.ExtendRequest
+	27, // 12: kafkasidecar.v1.ConsumeRequest.release:type_name -> kafkasidecar.v1.ReleaseRequest
+	2,  // 13: kafkasidecar.v1.ConsumeStart.receive:type_name -> kafkasidecar.v1.ReceiveRequest
+	8,  // 14: kafkasidecar.v1.ConsumeResponse.batch:type_name -> kafkasidecar.v1.Batch
+	13, // 15: kafkasidecar.v1.ConsumeResponse.assigned:type_name -> kafkasidecar.v1.Assigned
+	14, // 16: kafkasidecar.v1.ConsumeResponse.revoking:type_name -> kafkasidecar.v1.Revoking
+	15, // 17: kafkasidecar.v1.ConsumeResponse.revoked:type_name -> kafkasidecar.v1.Revoked
+	16, // 18: kafkasidecar.v1.ConsumeResponse.recovery:type_name -> kafkasidecar.v1.Recovery
+	17, // 19: kafkasidecar.v1.ConsumeResponse.heartbeat:type_name -> kafkasidecar.v1.Heartbeat
+	7,  // 20: kafkasidecar.v1.ConsumeResponse.result:type_name -> kafkasidecar.v1.VerdictResult
+	30, // 21: kafkasidecar.v1.VerdictResult.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
+	9,  // 22: kafkasidecar.v1.Batch.records:type_name -> kafkasidecar.v1.Record
+	31, // 23: kafkasidecar.v1.Record.timestamp:type_name -> google.protobuf.Timestamp
+	11, // 24: kafkasidecar.v1.Record.headers:type_name -> kafkasidecar.v1.Header
+	10, // 25: kafkasidecar.v1.Record.value_schema:type_name -> kafkasidecar.v1.Schema
+	10, // 26: kafkasidecar.v1.Record.key_schema:type_name -> kafkasidecar.v1.Schema
+	12, // 27: kafkasidecar.v1.Assigned.partitions:type_name -> kafkasidecar.v1.PartitionOffset
+	12, // 28: kafkasidecar.v1.Revoking.partitions:type_name -> kafkasidecar.v1.PartitionOffset
+	31, // 29: kafkasidecar.v1.Revoking.deadline:type_name -> google.protobuf.Timestamp
+	12, // 30: kafkasidecar.v1.Revoked.partitions:type_name -> kafkasidecar.v1.PartitionOffset
+	31, // 31: kafkasidecar.v1.Recovery.time:type_name -> google.protobuf.Timestamp
+	32, // 32: kafkasidecar.v1.Heartbeat.ack_deadline:type_name -> google.protobuf.Duration
+	0,  // 33: kafkasidecar.v1.Heartbeat.full:type_name -> kafkasidecar.v1.Limit
+	30, // 34: kafkasidecar.v1.AckResponse.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
+	11, // 35: kafkasidecar.v1.OutputRecord.headers:type_name -> kafkasidecar.v1.Header
+	20, // 36: kafkasidecar.v1.AckAndPublishRequest.records:type_name -> kafkasidecar.v1.OutputRecord
+	30, // 37: kafkasidecar.v1.AckAndPublishResponse.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
+	32, // 38: kafkasidecar.v1.NackRequest.delay:type_name -> google.protobuf.Duration
+	30, // 39: kafkasidecar.v1.NackResponse.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
+	30, // 40: kafkasidecar.v1.RejectResponse.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
+	32, // 41: kafkasidecar.v1.ExtendRequest.deadline:type_name -> google.protobuf.Duration
+	30, // 42: kafkasidecar.v1.ExtendResponse.not_accepted:type_name -> kafkasidecar.v1.NotAccepted
+	1,  // 43: kafkasidecar.v1.NotAccepted.cause:type_name -> kafkasidecar.v1.NotAccepted.Cause
+	2,  // 44: kafkasidecar.v1.ConsumerService.Receive:input_type -> kafkasidecar.v1.ReceiveRequest
+	4,  // 45: kafkasidecar.v1.ConsumerService.Consume:input_type -> kafkasidecar.v1.ConsumeRequest
+	18, // 46: kafkasidecar.v1.ConsumerService.Ack:input_type -> kafkasidecar.v1.AckRequest
+	21, // 47: kafkasidecar.v1.ConsumerService.AckAndPublish:input_type -> kafkasidecar.v1.AckAndPublishRequest
+	23, // 48: kafkasidecar.v1.ConsumerService.Nack:input_type -> kafkasidecar.v1.NackRequest
+	25, // 49: kafkasidecar.v1.ConsumerService.Reject:input_type -> kafkasidecar.v1.RejectRequest
+	28, // 50: kafkasidecar.v1.ConsumerService.Extend:input_type -> kafkasidecar.v1.ExtendRequest
+	3,  // 51: kafkasidecar.v1.ConsumerService.Receive:output_type -> kafkasidecar.v1.ReceiveResponse
+	6,  // 52: kafkasidecar.v1.ConsumerService.Consume:output_type -> kafkasidecar.v1.ConsumeResponse
+	19, // 53: kafkasidecar.v1.ConsumerService.Ack:output_type -> kafkasidecar.v1.AckResponse
+	22, // 54: kafkasidecar.v1.ConsumerService.AckAndPublish:output_type -> kafkasidecar.v1.AckAndPublishResponse
+	24, // 55: kafkasidecar.v1.ConsumerService.Nack:output_type -> kafkasidecar.v1.NackResponse
+	26, // 56: kafkasidecar.v1.ConsumerService.Reject:output_type -> kafkasidecar.v1.RejectResponse
+	29, // 57: kafkasidecar.v1.ConsumerService.Extend:output_type -> kafkasidecar.v1.ExtendResponse
+	51, // [51:58] is the sub-list for method output_type
+	44, // [44:51] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_kafkasidecar_v1_consumer_proto_init() }
@@ -2207,17 +2837,35 @@ func file_kafkasidecar_v1_consumer_proto_init() {
 		(*ReceiveResponse_Recovery)(nil),
 		(*ReceiveResponse_Heartbeat)(nil),
 	}
-	file_kafkasidecar_v1_consumer_proto_msgTypes[3].OneofWrappers = []any{}
-	file_kafkasidecar_v1_consumer_proto_msgTypes[5].OneofWrappers = []any{}
-	file_kafkasidecar_v1_consumer_proto_msgTypes[10].OneofWrappers = []any{}
+	file_kafkasidecar_v1_consumer_proto_msgTypes[2].OneofWrappers = []any{
+		(*ConsumeRequest_Start)(nil),
+		(*ConsumeRequest_Ack)(nil),
+		(*ConsumeRequest_AckAndPublish)(nil),
+		(*ConsumeRequest_Nack)(nil),
+		(*ConsumeRequest_Reject)(nil),
+		(*ConsumeRequest_Extend)(nil),
+		(*ConsumeRequest_Release)(nil),
+	}
+	file_kafkasidecar_v1_consumer_proto_msgTypes[4].OneofWrappers = []any{
+		(*ConsumeResponse_Batch)(nil),
+		(*ConsumeResponse_Assigned)(nil),
+		(*ConsumeResponse_Revoking)(nil),
+		(*ConsumeResponse_Revoked)(nil),
+		(*ConsumeResponse_Recovery)(nil),
+		(*ConsumeResponse_Heartbeat)(nil),
+		(*ConsumeResponse_Result)(nil),
+	}
+	file_kafkasidecar_v1_consumer_proto_msgTypes[7].OneofWrappers = []any{}
+	file_kafkasidecar_v1_consumer_proto_msgTypes[9].OneofWrappers = []any{}
 	file_kafkasidecar_v1_consumer_proto_msgTypes[14].OneofWrappers = []any{}
+	file_kafkasidecar_v1_consumer_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kafkasidecar_v1_consumer_proto_rawDesc), len(file_kafkasidecar_v1_consumer_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   24,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	ConsumerService_Receive_FullMethodName       = "/kafkasidecar.v1.ConsumerService/Receive"
+	ConsumerService_Consume_FullMethodName       = "/kafkasidecar.v1.ConsumerService/Consume"
 	ConsumerService_Ack_FullMethodName           = "/kafkasidecar.v1.ConsumerService/Ack"
 	ConsumerService_AckAndPublish_FullMethodName = "/kafkasidecar.v1.ConsumerService/AckAndPublish"
 	ConsumerService_Nack_FullMethodName          = "/kafkasidecar.v1.ConsumerService/Nack"
@@ -45,6 +46,17 @@ type ConsumerServiceClient interface {
 	// that delivers by webhook, INVALID_ARGUMENT for a limit out of range, and
 	// UNAVAILABLE when the sidecar stops (reconnect after a short wait).
 	Receive(ctx context.Context, in *ReceiveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReceiveResponse], error)
+	// Consume is Receive with the verdicts on the same stream, so that none waits
+	// for another. The first request has `start`, and each later one a verdict.
+	//
+	// To stop, close the sending side and read to the end. Every verdict sent
+	// until then is applied, and the records that have none go back without
+	// being suspected of a crash. The call then ends with OK.
+	//
+	// Errors: those of Receive; FAILED_PRECONDITION when the ordering is weaker
+	// than `start` demands; INVALID_ARGUMENT for a request that is malformed, too
+	// large or out of place. A verdict that is refused does not end the stream.
+	Consume(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConsumeRequest, ConsumeResponse], error)
 	// Ack says that records are done, or confirms a notice. An ack after the
 	// deadline still counts while the partition is this sidecar's.
 	Ack(ctx context.Context, in *AckRequest, opts ...grpc.CallOption) (*AckResponse, error)
@@ -96,6 +108,19 @@ func (c *consumerServiceClient) Receive(ctx context.Context, in *ReceiveRequest,
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ConsumerService_ReceiveClient = grpc.ServerStreamingClient[ReceiveResponse]
+
+func (c *consumerServiceClient) Consume(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConsumeRequest, ConsumeResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ConsumerService_ServiceDesc.Streams[1], ConsumerService_Consume_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ConsumeRequest, ConsumeResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ConsumerService_ConsumeClient = grpc.BidiStreamingClient[ConsumeRequest, ConsumeResponse]
 
 func (c *consumerServiceClient) Ack(ctx context.Context, in *AckRequest, opts ...grpc.CallOption) (*AckResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -165,6 +190,17 @@ type ConsumerServiceServer interface {
 	// that delivers by webhook, INVALID_ARGUMENT for a limit out of range, and
 	// UNAVAILABLE when the sidecar stops (reconnect after a short wait).
 	Receive(*ReceiveRequest, grpc.ServerStreamingServer[ReceiveResponse]) error
+	// Consume is Receive with the verdicts on the same stream, so that none waits
+	// for another. The first request has `start`, and each later one a verdict.
+	//
+	// To stop, close the sending side and read to the end. Every verdict sent
+	// until then is applied, and the records that have none go back without
+	// being suspected of a crash. The call then ends with OK.
+	//
+	// Errors: those of Receive; FAILED_PRECONDITION when the ordering is weaker
+	// than `start` demands; INVALID_ARGUMENT for a request that is malformed, too
+	// large or out of place. A verdict that is refused does not end the stream.
+	Consume(grpc.BidiStreamingServer[ConsumeRequest, ConsumeResponse]) error
 	// Ack says that records are done, or confirms a notice. An ack after the
 	// deadline still counts while the partition is this sidecar's.
 	Ack(context.Context, *AckRequest) (*AckResponse, error)
@@ -200,6 +236,9 @@ type UnimplementedConsumerServiceServer struct{}
 
 func (UnimplementedConsumerServiceServer) Receive(*ReceiveRequest, grpc.ServerStreamingServer[ReceiveResponse]) error {
 	return status.Error(codes.Unimplemented, "method Receive not implemented")
+}
+func (UnimplementedConsumerServiceServer) Consume(grpc.BidiStreamingServer[ConsumeRequest, ConsumeResponse]) error {
+	return status.Error(codes.Unimplemented, "method Consume not implemented")
 }
 func (UnimplementedConsumerServiceServer) Ack(context.Context, *AckRequest) (*AckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Ack not implemented")
@@ -247,6 +286,13 @@ func _ConsumerService_Receive_Handler(srv interface{}, stream grpc.ServerStream)
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ConsumerService_ReceiveServer = grpc.ServerStreamingServer[ReceiveResponse]
+
+func _ConsumerService_Consume_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ConsumerServiceServer).Consume(&grpc.GenericServerStream[ConsumeRequest, ConsumeResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ConsumerService_ConsumeServer = grpc.BidiStreamingServer[ConsumeRequest, ConsumeResponse]
 
 func _ConsumerService_Ack_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AckRequest)
@@ -371,6 +417,12 @@ var ConsumerService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Receive",
 			Handler:       _ConsumerService_Receive_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Consume",
+			Handler:       _ConsumerService_Consume_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "kafkasidecar/v1/consumer.proto",
