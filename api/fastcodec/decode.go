@@ -40,6 +40,10 @@ func decodeBatch(data []byte) (*pb.Batch, bool) {
 			f.require(d.record(f.bytes(), r))
 		case 4<<3 | delimited:
 			batch.AckId = f.text()
+		case 5<<3 | delimited:
+			batch.Lane = f.text()
+		case 6<<3 | varint:
+			batch.Follows = f.number() != 0
 		default:
 			return nil, false
 		}
@@ -50,7 +54,7 @@ func decodeBatch(data []byte) (*pb.Batch, bool) {
 func countRecords(batch []byte) (count int) {
 	for f := (fields{rest: batch}); f.more(); {
 		switch f.tag() {
-		case 2<<3 | varint:
+		case 2<<3 | varint, 6<<3 | varint:
 			f.number()
 		case 3<<3 | delimited:
 			count++

@@ -19,7 +19,7 @@ import (
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 )
 
-// CallOption is for ConsumerServiceClient.Receive.
+// CallOption is for ConsumerServiceClient.Receive and Consume.
 func CallOption() grpc.CallOption {
 	return grpc.ForceCodecV2(codec{encoding.GetCodecV2(protocodec.Name)})
 }
@@ -29,7 +29,14 @@ func CallOption() grpc.CallOption {
 type codec struct{ encoding.CodecV2 }
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
-	if response, ok := v.(*pb.ReceiveResponse); ok {
+	switch response := v.(type) {
+	case *pb.ConsumeResponse:
+		if batch, ok := decodeResponse(join(data)); ok {
+			response.Reset()
+			response.Message = &pb.ConsumeResponse_Batch{Batch: batch}
+			return nil
+		}
+	case *pb.ReceiveResponse:
 		if batch, ok := decodeResponse(join(data)); ok {
 			response.Reset()
 			response.Message = &pb.ReceiveResponse_Batch{Batch: batch}

@@ -15,7 +15,7 @@ import (
 
 // fullBatch sets every field, and has null and empty values.
 func fullBatch() *pb.Batch {
-	return &pb.Batch{Topic: "orders", Partition: 3, AckId: "b", Records: []*pb.Record{
+	return &pb.Batch{Lane: "l", Follows: true, Topic: "orders", Partition: 3, AckId: "b", Records: []*pb.Record{
 		{
 			Id: "a-1", AckId: "b-1", Offset: 1 << 40, Timestamp: &timestamppb.Timestamp{Seconds: 5, Nanos: 6},
 			Key: []byte("k"), Value: []byte("v"), Attempt: 2, Traceparent: "00-ab",

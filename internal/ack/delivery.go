@@ -13,6 +13,9 @@ import (
 type Holder struct {
 	Records int
 	Bytes   int64
+	// OpenBatches is set for a stream that is told which batches follow others. It
+	// takes the place of the policy's MaxOpenBatches.
+	OpenBatches int
 }
 
 // verdict is what became of one record in one delivery.
@@ -52,6 +55,8 @@ type Delivery struct {
 	// UnavailableBefore says that it is one record, to which the app has answered
 	// "unavailable" both before and after it took others.
 	UnavailableBefore bool
+	// Follows says that, in partition order, earlier deliveries were open.
+	Follows bool
 	// TimeOuts are those of its first record.
 	TimeOuts TimeOuts
 
@@ -110,6 +115,8 @@ type deliveryIndex struct {
 	lastSeq  uint64
 	open     []*Delivery
 	requests int
+	// interrupted says that a record has failed since the ledger last had nothing open.
+	interrupted bool
 	// closed and dropped hold the Seqs that Closed and Dropped have yet to report.
 	closed, dropped []uint64
 	// past holds closed deliveries that did not end in acks alone, for late and
@@ -127,6 +134,8 @@ func (l *Ledger) open(room Room, capacity int) *Delivery {
 	index := &l.deliveries
 	index.lastSeq++
 	d := &Delivery{Seq: index.lastSeq, holder: room.Holder, slots: make([]slot, 0, capacity), inRequest: room.Request}
+	d.Follows = l.order.strict && len(index.open) > 0
+	index.interrupted = index.interrupted && d.Follows
 	index.bySeq[d.Seq] = d
 	index.open = append(index.open, d)
 	if d.inRequest {

@@ -72,13 +72,26 @@ func (l *Ledger) Hold() Hold {
 	switch {
 	case e == nil, l.order.strict && l.states[deadLettering] > 0:
 		return HoldNothingReady
-	case l.order.strict && (len(l.deliveries.open) >= l.policy.MaxOpenBatches || l.deliveries.requests > 0):
+	case l.order.strict && (len(l.deliveries.open) >= l.maxOpenBatches() || l.deliveries.requests > 0):
 		// Requests can overtake each other, so the next waits for the answer.
 		return HoldOpenBatches
 	case l.runsAhead(e):
 		return HoldDoneRanges
 	}
 	return NoHold
+}
+
+// maxOpenBatches goes by the holder of the open ones.
+func (l *Ledger) maxOpenBatches() int {
+	open := l.deliveries.open
+	switch {
+	case len(open) == 0 || open[0].holder.OpenBatches == 0:
+		return l.policy.MaxOpenBatches
+	case l.deliveries.interrupted:
+		// After a failure this holder drops every batch that follows another.
+		return 1
+	}
+	return open[0].holder.OpenBatches
 }
 
 func (l *Ledger) runsAhead(e *entry) bool {

@@ -169,6 +169,7 @@ func (l *Ledger) failOpen(d *Delivery, slots []slot, v verdict, f Failure, now t
 		l.version++
 		l.applyFailure(failed, f, now)
 		if l.order.strict {
+			l.deliveries.interrupted = true
 			l.recallAfter(failed[0].Offset, f)
 		}
 	}

@@ -86,7 +86,9 @@ func handlers(pipelines []pipeline, signals *telemetry.Telemetry) server.Handler
 	var settler dispatch.Settler
 	var subscriptions []admin.Subscription
 	for _, p := range pipelines {
-		source := stream.Source{Name: p.Name(), Publisher: p.Publishing(), Publishes: p.Publishing().AllowsAny()}
+		source := stream.Source{
+			Name: p.Name(), Ordering: p.Dispatcher().Ordering(), Publisher: p.Publishing(), Publishes: p.Publishing().AllowsAny(),
+		}
 		if p.webhook == nil {
 			source.Open = func(options delivery.StreamOptions) stream.Session { return p.Dispatcher().OpenStream(options) }
 		}

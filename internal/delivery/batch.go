@@ -14,6 +14,10 @@ type Batch struct {
 	Partition record.Partition
 	AckID     string
 	Items     []Item
+	// Lane names the sequence that the batch is part of, and Follows says that earlier batches
+	// of it are open. They are set in partition order, for a stream that asks for Lanes.
+	Lane    string
+	Follows bool
 	// Context is set for a request. It ends when the deadline, which Extend moves,
 	// has passed or the partition is gone: drop the request then.
 	Context context.Context

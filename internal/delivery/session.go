@@ -17,6 +17,10 @@ type StreamOptions struct {
 	MaxMessageBytes int
 	// Confirm makes Assigned and Revoking notices carry an ack id and wait for it.
 	Confirm bool
+	// Lanes asks for Batch.Lane and Batch.Follows. Such a stream may have OpenBatches
+	// of a partition open, in place of the subscription's number.
+	Lanes       bool
+	OpenBatches int
 }
 
 // RequestOptions describe a transport that sends each batch as a request. The

@@ -15,15 +15,16 @@ var (
 // MaxDuration is the longest delay or deadline that the app may ask for.
 const MaxDuration = 24 * time.Hour
 
-// Verb is one of the four calls that take ack ids.
+// Verb is what the app can say with ack ids.
 type Verb int
 
-// The verbs, named after their RPCs.
+// The verbs, named after their requests.
 const (
 	Ack Verb = iota + 1
 	Nack
 	Reject
 	Extend
+	Release
 )
 
 // Verdict is what the app says about deliveries.

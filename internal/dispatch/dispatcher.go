@@ -162,3 +162,6 @@ func (d *Dispatcher) runDue() {
 	}
 	d.sessions.wakeAll()
 }
+
+// Ordering is the subscription's.
+func (d *Dispatcher) Ordering() ack.Ordering { return d.settings.Ordering }

@@ -69,6 +69,9 @@ func (s *session) start(lane *Lane, taken *ack.Delivery, now time.Time) (*openDe
 	lane.started(od)
 
 	batch := lane.batchOf(taken)
+	if s.holder.OpenBatches > 0 {
+		batch.Lane, batch.Follows = batch.AckID[:tokenDigits], taken.Follows
+	}
 	if s.requests != nil {
 		s.requests.started(od, batch)
 	}

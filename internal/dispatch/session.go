@@ -115,7 +115,10 @@ func (s *session) breakerFor(topic string, route int) *circuitBreaker {
 }
 
 // Close gives back the records that the session still holds.
-func (s *session) Close() {
+func (s *session) Close() { s.close(s.stream != nil) }
+
+// close takes cut to mean that the app may have crashed.
+func (s *session) close(cut bool) {
 	const reason = "the stream closed while the app held the record"
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -127,10 +130,10 @@ func (s *session) Close() {
 	now := time.Now()
 	for s.oldest != nil {
 		od := s.oldest
-		if s.requests != nil {
-			od.takeBack(s.failure(od, delivery.Returned, reason), now)
-		} else {
+		if cut {
 			od.takeBack(s.cutFailure(od, reason, now), now)
+		} else {
+			od.takeBack(s.failure(od, delivery.Returned, reason), now)
 		}
 	}
 	s.parts.notices.dropSession(s)

@@ -1,9 +1,11 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
 )
 
@@ -28,9 +30,15 @@ func (d *Dispatcher) OpenStream(options delivery.StreamOptions) *Stream {
 		notices: true, confirm: options.Confirm,
 	})
 	s.stream, s.reachable = &streamState{}, true
+	if options.Lanes && d.settings.Ordering == ack.OrderPartition {
+		s.holder.OpenBatches = cmp.Or(options.OpenBatches, d.settings.MaxOpenBatches)
+	}
 	d.addSession(s)
 	return &Stream{s}
 }
+
+// Finish is Close for an app that has said that it stops. No record is suspected of crashing it.
+func (s *Stream) Finish() { s.close(false) }
 
 // Next waits for the next message.
 func (s *Stream) Next(ctx context.Context) (delivery.Message, error) {

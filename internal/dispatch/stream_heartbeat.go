@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
@@ -59,7 +60,7 @@ func (s *Stream) heartbeat(full delivery.Limit) *delivery.Heartbeat {
 		Full:             full,
 	}
 	if settings.Ordering == ack.OrderPartition {
-		heartbeat.MaxOpenBatches = settings.MaxOpenBatches
+		heartbeat.MaxOpenBatches = cmp.Or(s.holder.OpenBatches, settings.MaxOpenBatches)
 	}
 	return heartbeat
 }

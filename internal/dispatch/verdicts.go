@@ -171,6 +171,8 @@ func (s *session) applyVerdict(od *openDelivery, ref ack.Ref, v verdict, now tim
 		result = ledger.Reject(ref, shorten(cmp.Or(v.Reason, "the app rejected the record")))
 	case delivery.Nack:
 		result = ledger.Fail(ref, s.nackFailure(od, v.Verdict), now)
+	case delivery.Release:
+		result = ledger.Fail(ref, s.failure(od, delivery.Returned, ""), now)
 	case delivery.Extend:
 		result = ledger.Extendable(ref)
 		if result == delivery.Applied {
@@ -184,7 +186,7 @@ func (s *session) applyVerdict(od *openDelivery, ref ack.Ref, v verdict, now tim
 	if s.requests == nil || v.Verb != delivery.Extend {
 		s.noteProgress(od, now)
 	}
-	if od.Open() < openBefore {
+	if od.Open() < openBefore && v.Verb != delivery.Release {
 		od.tellBreaker(v.Verdict, now)
 	}
 	return result

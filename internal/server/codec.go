@@ -12,8 +12,11 @@ import (
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 )
 
 // unreadableMark starts the unknown fields of a request that could not be read.
@@ -49,26 +52,49 @@ func (c codec) decode(data mem.BufferSlice, v any) error {
 	if data.Len() > maxRequestBytes {
 		return errOversized
 	}
-	// An id takes two bytes or more, so an everyday call needs no counting.
-	if _, isVerdict := v.(interface{ GetAckIds() []string }); isVerdict && data.Len()/2 > int(c.ackIDs) {
+	// An id or an output takes two bytes or more, so an everyday call needs no counting.
+	if data.Len()/2 > min(int(c.ackIDs), maxOutputs) {
 		request := data.MaterializeToBuffer(mem.DefaultBufferPool())
 		defer request.Free()
-		if err := c.ackIDs.checkWire(request.ReadOnlyData()); err != nil {
-			return err
-		}
-		data = mem.BufferSlice{request}
-	}
-	// So does an output.
-	if field := outputsField(v); field != 0 && data.Len()/2 > maxOutputs {
-		request := data.MaterializeToBuffer(mem.DefaultBufferPool())
-		defer request.Free()
-		if err := checkOutputs(request.ReadOnlyData(), field); err != nil {
+		if err := c.checkCounts(request.ReadOnlyData(), v); err != nil {
 			return err
 		}
 		data = mem.BufferSlice{request}
 	}
 	if err := c.CodecV2.Unmarshal(data, v); err != nil {
 		return fmt.Errorf("the request is malformed: %w", err)
+	}
+	return nil
+}
+
+// checkCounts refuses a request, of v's type, that has too many ack ids or outputs.
+func (c codec) checkCounts(request []byte, v any) error {
+	if _, isConsume := v.(*pb.ConsumeRequest); isConsume {
+		return c.checkConsume(request)
+	}
+	if _, isVerdict := v.(interface{ GetAckIds() []string }); isVerdict {
+		if err := c.ackIDs.checkWire(request); err != nil {
+			return err
+		}
+	}
+	return checkOutputs(request, outputsField(v))
+}
+
+// checkConsume checks the verdict in a ConsumeRequest as it would that verdict's own call.
+func (c codec) checkConsume(request []byte) error {
+	const firstVerdictField = 2
+	verdicts := []any{
+		&pb.AckRequest{}, &pb.AckAndPublishRequest{}, &pb.NackRequest{}, &pb.RejectRequest{}, &pb.ExtendRequest{}, &pb.ReleaseRequest{},
+	}
+	for i, v := range verdicts {
+		// The decoder merges the occurrences of a field.
+		var verdict []byte
+		for part := range fields(request, protowire.Number(firstVerdictField+i)) {
+			verdict = append(verdict, part...)
+		}
+		if err := c.checkCounts(verdict, v); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -30,7 +30,11 @@ func (b wireBatch) MarshalWire() mem.BufferSlice {
 		item := &b.Items[i]
 		out = appendRecord(appendLength(out, 3, recordSize(item)), item)
 	}
-	*buffer = appendText(out, 4, b.AckID)
+	out = appendOptionalText(appendText(out, 4, b.AckID), 5, b.Lane)
+	if b.Follows {
+		out = appendBool(out, 6, true)
+	}
+	*buffer = out
 	return mem.BufferSlice{mem.SliceBuffer(appendLength(nil, 1, len(*buffer))), mem.NewBuffer(buffer, &buffers)}
 }
 

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
 	"github.com/kafkasidecar/kafka-sidecar/internal/admin"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
 	"github.com/kafkasidecar/kafka-sidecar/internal/protoconv"
@@ -23,6 +24,8 @@ const (
 	defaultSubscription = "default"
 	defaultMessageBytes = 4 << 20
 	minMessageBytes     = 1024
+
+	negativeLimit = "%s is %d; give a positive number, or 0 for the default"
 )
 
 // Session is one open stream of a dispatcher.
@@ -30,12 +33,15 @@ type Session interface {
 	Next(ctx context.Context) (delivery.Message, error)
 	// Close gives back the records that the app still holds.
 	Close()
+	// Finish is Close for an app that has said that it stops, so that no record is suspected of crashing it.
+	Finish()
 }
 
 // Source is one subscription. Its Open is nil when it delivers by webhook.
 type Source struct {
-	Name string
-	Open func(delivery.StreamOptions) Session
+	Name     string
+	Ordering ack.Ordering
+	Open     func(delivery.StreamOptions) Session
 	// Publisher refuses every record unless Publishes is set.
 	Publisher Publisher
 	Publishes bool
@@ -69,21 +75,25 @@ func (s *Service) Receive(req *pb.ReceiveRequest, out grpc.ServerStreamingServer
 	if err != nil {
 		return err
 	}
-	source, err := find(s.sources, req.GetSubscription())
+	source, err := s.findStreaming(req.GetSubscription())
 	if err != nil {
 		return err
 	}
-	if source.Open == nil {
-		return status.Errorf(codes.FailedPrecondition,
-			"subscription %q delivers by webhook; leave --webhook unset to receive on a stream", source.Name)
-	}
 	session := source.Open(options)
 	defer session.Close()
+	return statusOf(forward(out.Context(), session, out))
+}
 
+// sender is the sending side of Receive or Consume. A ReceiveResponse serves both, since
+// a ConsumeResponse has its fields.
+type sender interface{ SendMsg(message any) error }
+
+// forward sends the session's messages until the first error.
+func forward(ctx context.Context, session Session, out sender) error {
 	for {
-		message, err := session.Next(out.Context())
+		message, err := session.Next(ctx)
 		if err != nil {
-			return statusOf(err)
+			return err
 		}
 		if err := send(out, message); err != nil {
 			return err
@@ -91,15 +101,24 @@ func (s *Service) Receive(req *pb.ReceiveRequest, out grpc.ServerStreamingServer
 	}
 }
 
-func send(out grpc.ServerStreamingServer[pb.ReceiveResponse], message delivery.Message) error {
+func send(out sender, message delivery.Message) error {
 	switch {
 	case message.Batch != nil:
 		return out.SendMsg(wireBatch{message.Batch})
 	case message.Notice != nil:
-		return out.Send(protoconv.Notice(message.Notice))
+		return out.SendMsg(protoconv.Notice(message.Notice))
 	default:
-		return out.Send(protoconv.Heartbeat(message.Heartbeat))
+		return out.SendMsg(protoconv.Heartbeat(message.Heartbeat))
 	}
+}
+
+func (s *Service) findStreaming(name string) (Source, error) {
+	source, err := find(s.sources, name)
+	if err == nil && source.Open == nil {
+		err = status.Errorf(codes.FailedPrecondition,
+			"subscription %q delivers by webhook; leave --webhook unset to receive on a stream", source.Name)
+	}
+	return source, err
 }
 
 func find(sources []Source, name string) (Source, error) {
@@ -130,14 +149,13 @@ func streamOptions(req *pb.ReceiveRequest) (delivery.StreamOptions, error) {
 	if options.MaxMessageBytes == 0 {
 		options.MaxMessageBytes = defaultMessageBytes
 	}
-	const negative = "%s is %d; give a positive number, or 0 for the default"
 	switch {
 	case options.MaxInFlight < 0:
-		return options, invalid(negative, "max_in_flight", options.MaxInFlight)
+		return options, invalid(negativeLimit, "max_in_flight", options.MaxInFlight)
 	case options.MaxInFlightBytes < 0:
-		return options, invalid(negative, "max_in_flight_bytes", options.MaxInFlightBytes)
+		return options, invalid(negativeLimit, "max_in_flight_bytes", options.MaxInFlightBytes)
 	case options.MaxBatch < 0:
-		return options, invalid(negative, "max_batch", options.MaxBatch)
+		return options, invalid(negativeLimit, "max_batch", options.MaxBatch)
 	case options.MaxMessageBytes < minMessageBytes:
 		return options, invalid("max_message_bytes is %d; give at least %d, or 0 for the default", options.MaxMessageBytes, minMessageBytes)
 	}

@@ -33,6 +33,7 @@ type script struct {
 
 func (s *script) Open(o delivery.StreamOptions) Session { s.options = &o; return s }
 func (s *script) Close()                                { s.closed = true }
+func (s *script) Finish()                               { s.closed = true }
 func (s *script) Next(context.Context) (delivery.Message, error) {
 	if len(s.messages) == 0 {
 		return delivery.Message{}, delivery.ErrClosed
@@ -57,7 +58,12 @@ func (w *wire) Send(m *pb.ReceiveResponse) error {
 	return w.receive(data)
 }
 
-func (w *wire) SendMsg(m any) error { return w.receive(m.(wireBatch).MarshalWire().Materialize()) }
+func (w *wire) SendMsg(m any) error {
+	if batch, ok := m.(wireBatch); ok {
+		return w.receive(batch.MarshalWire().Materialize())
+	}
+	return w.Send(m.(*pb.ReceiveResponse))
+}
 
 func (w *wire) receive(data []byte) error {
 	w.got = append(w.got, &pb.ReceiveResponse{})
@@ -184,6 +190,7 @@ func TestEncodingAllocatesNothingPerRecord(t *testing.T) {
 // The encoder names the fields by hand, so it must learn of new ones.
 func TestEncoderWritesEveryField(t *testing.T) {
 	batch := batchOf(record.Record{Offset: 1, Timestamp: 1001, Key: []byte{}, Value: []byte{}, Headers: []record.Header{{Key: "\xff", Value: []byte{}}}})
+	batch.Lane, batch.Follows = "lane", true
 	batch.Items[0].Traceparent = "parent"
 	schema := &record.Schema{ID: 7, GUID: "g", Type: "AVRO", Name: "Order"}
 	batch.Items[0].Prepared = &record.Prepared{Key: []byte(`"k"`), Value: []byte(`{}`), KeySchema: schema, ValueSchema: schema, Error: "e"}

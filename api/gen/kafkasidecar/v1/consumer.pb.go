@@ -917,16 +917,17 @@ type Batch struct {
 	Records []*Record `protobuf:"bytes,3,rep,name=records,proto3" json:"records,omitempty"`
 	// Stands for those of the records that have no verdict yet.
 	AckId string `protobuf:"bytes,4,opt,name=ack_id,json=ackId,proto3" json:"ack_id,omitempty"`
-	// In partition order, names the sequence that the batch is part of. Beside its
-	// live records a partition may have others, such as redriven ones.
+	// Set by Consume in partition order. It names the sequence that the batch is
+	// part of: beside its live records a partition may have redriven or replayed ones.
 	Lane string `protobuf:"bytes,5,opt,name=lane,proto3" json:"lane,omitempty"`
-	// In partition order, true if earlier batches of the lane were open when this
-	// one was sent. Handle it after them.
+	// Set by Consume in partition order, if earlier batches of the lane were open
+	// when this one was sent. Handle it after them.
 	//
 	// A nack or a release takes back all that is open behind its record. So drop
 	// what you hold of the lane then, and every further batch of it that has
 	// `follows`, with no verdict. A batch without `follows` starts the lane anew:
-	// what you still hold of it has been taken back.
+	// what you still hold of it has been taken back, so a nack of that takes back
+	// nothing more.
 	Follows       bool `protobuf:"varint,6,opt,name=follows,proto3" json:"follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
