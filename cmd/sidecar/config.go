@@ -33,12 +33,15 @@ tried on the newest record of each topic. It takes the settings of "sidecar run"
 joins no group and writes nothing. It exits 2 for bad settings and 1 when
 something fails.`,
 	}
-	offline := cmd.Flags().Bool("offline", false, "Only validate the settings.")
+	offline := cmd.Flags().Bool("offline", false, "Only validate the settings. A secret file that is absent is a warning.")
 	timeout := cmd.Flags().Duration("timeout", 10*time.Second, "How long each try may take.")
 	loader := config.AddFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *timeout <= 0 {
 			return exit.Usage(errors.New("--timeout must be more than 0"))
+		}
+		if *offline {
+			loader.AllowAbsentFiles()
 		}
 		cfg, err := loader.Load()
 		if err != nil {

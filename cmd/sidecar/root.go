@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,7 +95,8 @@ func unknownCommand(group *cobra.Command, given string) error {
 			names = append(names, child.Name())
 		}
 	}
-	return fmt.Errorf("unknown command %q; the nearest is \"%s %s\"", given, group.CommandPath(), suggest.Nearest(given, names))
+	hint := suggest.Hint(`"`+group.CommandPath()+` %s"`, suggest.Nearest(given, names))
+	return fmt.Errorf("unknown command %q%s", given, cmp.Or(hint, `; "`+group.CommandPath()+` --help" lists the commands`))
 }
 
 // refuseArguments fails if there is an argument. It does not show it, since it may

@@ -22,6 +22,10 @@ type builder struct {
 	layers   []layer
 	problems []error
 	warnings []string
+
+	// allowAbsent is Loader.AllowAbsentFiles. If that excused --kafka-config,
+	// whatever the file might set is unknown.
+	allowAbsent, kafkaConfigAbsent bool
 }
 
 func newBuilder(layers ...layer) *builder {
@@ -37,7 +41,7 @@ func (b *builder) apply(settings []setting) {
 		for _, v := range b.valuesOf(s) {
 			if s.shape == shapePairs && v.key == "" {
 				b.addProblemAt(v.origin, "write it as %s", s.argument)
-			} else if err := s.set(b, v); err != nil {
+			} else if err := s.set(b, v); err != nil && !b.excuseAbsent(v.origin, err) {
 				b.addProblemAt(v.origin, "%w", err)
 			}
 		}

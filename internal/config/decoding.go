@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -101,7 +102,7 @@ func (b *builder) resolveDecoding() {
 	b.SchemaRegistry, b.warnings = settings, append(b.warnings, warnings...)
 	if err != nil {
 		b.addRegistryProblem(err)
-	} else if len(settings.URLs) == 0 {
+	} else if len(settings.URLs) == 0 && !b.kafkaConfigAbsent {
 		setting := decode
 		if !b.Decodes() {
 			setting = encode
@@ -117,7 +118,11 @@ func (b *builder) addRegistryProblem(err error) {
 			b.addRegistryProblem(each)
 		}
 	} else if of, ok := errors.AsType[*registryconf.SettingError](err); ok {
-		b.addProblem(of.Name, "%w", of.Err)
+		if !b.excuseAbsent(b.originOf(of.Name), err) {
+			b.addProblem(of.Name, "%w", of.Err)
+		}
+	} else if b.allowAbsent && errors.Is(err, fs.ErrNotExist) {
+		b.warnings = append(b.warnings, err.Error()+"; it must exist where the sidecar runs")
 	} else {
 		b.problems = append(b.problems, err)
 	}

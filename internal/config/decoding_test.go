@@ -187,7 +187,7 @@ func TestRegistryCertificates(t *testing.T) {
 
 func TestNoSecurityPropertyOfTheRegistryIsSilentlyLeftOut(t *testing.T) {
 	for line, want := range map[string]string{
-		"basic.auth.userinfo=a:hunter2":                             "the nearest that it can is schema.registry.basic.auth.user.info",
+		"basic.auth.userinfo=a:hunter2":                             "the nearest is schema.registry.basic.auth.user.info",
 		"basic.auth.user.info=hunter2":                              "USER:PASSWORD",
 		"basic.auth.credentials.source=USER_INFO":                   "needs basic.auth.user.info",
 		"basic.auth.credentials.source=SASL_INHERIT":                "no user and password to take over",

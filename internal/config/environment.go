@@ -69,10 +69,12 @@ func (e *environment) checkUnused() (problems []error, warnings []string) {
 		if !ours || e.used[name] || serviceLink.MatchString(name) {
 			continue
 		}
-		nearest, _ := findSetting(settings, nearestSetting(given, namesOf(settings)))
-		if suggest.Distance(given, nearest.name) <= min(2, len(given)/4) {
+		switch nearest, found := findSetting(settings, nearestSetting(given, namesOf(settings))); {
+		case !found:
+			warnings = append(warnings, name+": has no effect: it is no setting")
+		case suggest.Distance(given, nearest.name) <= min(2, len(given)/4):
 			problems = append(problems, fmt.Errorf("%s: unknown variable; the nearest is %s", name, nearest.variable()))
-		} else {
+		default:
 			warnings = append(warnings, fmt.Sprintf("%s: has no effect: it is no setting; the nearest is %s", name, nearest.variable()))
 		}
 	}

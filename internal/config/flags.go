@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -80,22 +81,23 @@ func ExplainFlagError(flags *pflag.FlagSet, err error) error {
 		given, _, _ = strings.Cut(shorthands, "=")
 		dashes = "-"
 	}
-	return fmt.Errorf("unknown flag %s%s; the nearest is --%s", dashes, given, nearestSetting(given, names))
+	return fmt.Errorf("unknown flag %s%s%s", dashes, given, cmp.Or(suggest.Hint("--%s", nearestSetting(given, names)), "; --help lists the flags"))
 }
 
-// nearestSetting returns the setting that a wrong name most likely means. It knows
-// what other Kafka tools call our settings.
+// nearestSetting returns the setting that a wrong name most likely means, or "". It
+// knows what other Kafka tools call our settings.
 func nearestSetting(given string, valid []string) string {
 	elsewhere := map[string]string{
 		"bootstrap-server": "brokers", "bootstrap-servers": "brokers", "group-id": "group", "consumer-group": "group",
 		"auto-offset-reset": "start", "from-beginning": "start", "dlq": "dead-letter-topic", "dlq-topic": "dead-letter-topic",
 		"consumer-config": "kafka-config", "command-config": "kafka-config", "x": "kafka-property",
 		"properties": "kafka-property", "kafka": "kafka-property", "url": "webhook", "retries": "max-attempts",
+		"max-retries": "max-attempts", "broker-list": "brokers", "batch-size": "max-batch", "max-poll-records": "max-batch",
+		"concurrency": "max-in-flight", "verbose": "log-level", "debug": "log-level", "password": "sasl-password-file",
 	}
 	for theirs, ours := range elsewhere {
-		if suggest.Distance(given, theirs) == 0 {
-			given = ours
-			break
+		if suggest.Distance(given, theirs) == 0 && slices.Contains(valid, ours) {
+			return ours
 		}
 	}
 	return suggest.Nearest(given, valid)

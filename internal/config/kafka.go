@@ -48,7 +48,11 @@ func (b *builder) readKafkaConfig(lookup textfile.Lookup) layer {
 		return nil
 	}
 	if _, err := parseFile(path); err != nil {
-		b.addProblem(kafkaConfig, "%w", err)
+		// A file that the command line names is the very thing to check.
+		origin := b.originOf(kafkaConfig)
+		if b.kafkaConfigAbsent = origin != "--"+kafkaConfig && b.excuseAbsent(origin, err); !b.kafkaConfigAbsent {
+			b.addProblemAt(origin, "%w", err)
+		}
 		return nil
 	}
 	f, err := kafkaconf.ReadFile(path, lookup)
@@ -73,6 +77,7 @@ func (b *builder) readKafkaConfig(lookup textfile.Lookup) layer {
 }
 
 func (b *builder) resolveClient() {
+	b.client.AllowAbsent, b.client.Incomplete = b.allowAbsent, b.kafkaConfigAbsent
 	settings, warnings, err := kafkaconf.Build(b.client)
 	b.Kafka, b.warnings = settings, append(b.warnings, warnings...)
 	if err != nil {

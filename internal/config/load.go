@@ -18,6 +18,8 @@ const DefaultSubscription = "default"
 type Loader struct {
 	flags   layer
 	environ func() []string
+
+	allowAbsent bool
 }
 
 // AddFlags adds a flag for every setting.
@@ -70,11 +72,12 @@ func (l *Loader) load(needed ...string) (*Config, error) {
 	if len(process.problems) > 0 {
 		return nil, usageError(process)
 	}
+	process.allowAbsent = l.allowAbsent
 	process.apply(settingsOf(true))
-	subs := buildSubscriptions(l.flags, env, file)
+	subs := l.buildSubscriptions(env, file)
 	all := append(slices.Clone(subs), process)
 	problems, warnings := env.checkUnused()
-	process.problems, process.warnings = append(process.problems, problems...), warnings
+	process.problems, process.warnings = append(process.problems, problems...), append(process.warnings, warnings...)
 	if err := usageError(all...); err != nil {
 		return nil, err
 	}
@@ -112,7 +115,7 @@ func (l *Loader) Groups(subscription string) []string {
 	env := newEnvironment(l.environ())
 	_, file := l.readSources(env, false)
 	var groups []string
-	for _, b := range buildSubscriptions(l.flags, env, file) {
+	for _, b := range l.buildSubscriptions(env, file) {
 		if b.Group != "" && (subscription == "" || subscription == b.Name) {
 			groups = append(groups, b.Group)
 		}
@@ -134,15 +137,15 @@ func (l *Loader) readSources(env *environment, processOnly bool) (*builder, *set
 	return process, file
 }
 
-func buildSubscriptions(flags layer, env *environment, file *settingsFile) []*builder {
+func (l *Loader) buildSubscriptions(env *environment, file *settingsFile) []*builder {
 	listed := file.subscriptions
 	if len(listed) == 0 {
 		listed = []namedLayer{{name: DefaultSubscription}}
 	}
 	var builders []*builder
 	for _, sub := range listed {
-		b := newBuilder(flags, env.layer(settingsOf(false)), sub.layer, file.top)
-		b.Name = sub.name
+		b := newBuilder(l.flags, env.layer(settingsOf(false)), sub.layer, file.top)
+		b.Name, b.allowAbsent = sub.name, l.allowAbsent
 		// A properties file is the weakest source, but a subscription's own one
 		// beats the top-level keys, which are only its defaults.
 		place := len(b.layers)

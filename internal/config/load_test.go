@@ -175,6 +175,7 @@ func TestParseStart(t *testing.T) {
 func TestBadFlags(t *testing.T) {
 	for args, want := range map[string]string{
 		"--bootstrap-server x":                  "the nearest is --brokers",
+		"--zebra":                               "unknown flag --zebra; --help lists the flags",
 		"--start oldest":                        `the nearest is "earliest"`,
 		"--recover log_truncate=fail":           `the nearest is "log_truncated"`,
 		"--recover log_truncated=fial":          `the nearest is "fail"`,

@@ -40,8 +40,8 @@ func parseStart(text string, words []string) (Start, error) {
 	if age, err := parseDuration(strings.TrimPrefix(lower, "by_duration:")); err == nil && strings.Trim(lower, "+-0") != "" {
 		return Start{Kind: StartAtAge, Age: age}, nil
 	}
-	return Start{}, fmt.Errorf("unknown value %q; the nearest is %q (valid: %s, an RFC 3339 time, or an age such as 24h or PT24H)",
-		text, nearestStart(lower, words), strings.Join(words, ", "))
+	return Start{}, fmt.Errorf("unknown value %q%s (valid: %s, an RFC 3339 time, or an age such as 24h or PT24H)",
+		text, suggest.Hint("%q", nearestStart(lower, words)), strings.Join(words, ", "))
 }
 
 // nearestStart knows other clients' words, some of which are spelled most like

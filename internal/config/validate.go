@@ -40,6 +40,9 @@ func (b *builder) resolveSubscription() {
 
 func (b *builder) checkRequired(needed []string) {
 	missing := map[string]bool{"brokers": len(b.client.Brokers) == 0, "group": b.Group == "", "topic": len(b.Topics) == 0}
+	if b.kafkaConfigAbsent {
+		missing["brokers"], missing["group"] = false, false
+	}
 	for _, s := range sourceSettings() {
 		if missing[s.name] && slices.Contains(needed, s.name) {
 			b.addProblemAt("subscription "+b.Name, "--%s is required; give the flag, %s or the file's key %q", s.name, s.variable(), s.name)
@@ -128,7 +131,7 @@ func (b *builder) checkWebhookIsUsed(all []*builder) {
 			case b.Webhook == nil:
 				b.addProblemAt(v.origin, "this is for a webhook, but records would go to the stream; set --webhook too")
 			default:
-				b.addProblemAt(v.origin, "the topic %q is not read; the nearest is %q", v.key, suggest.Nearest(v.key, b.Topics))
+				b.addProblemAt(v.origin, "the topic %q is not read%s", v.key, suggest.Hint("%q", suggest.Nearest(v.key, b.Topics)))
 			}
 		}
 	}

@@ -80,10 +80,10 @@ func addHeaderFile(b *builder, v value) error {
 		return fmt.Errorf("the sidecar sets the header %s itself; choose another name", name)
 	}
 	path, err := parseSecretFile(strings.TrimSpace(v.text))
+	b.hook.HeaderFiles[name] = path
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	b.hook.HeaderFiles[name] = path
 	return nil
 }
 

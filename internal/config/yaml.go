@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config/kafkaconf"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/suggest"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config/textfile"
 )
 
@@ -121,7 +122,7 @@ func (f *settingsFile) readSetting(into layer, m member, settings []setting, oth
 	s, ok := findSetting(settings, m.key)
 	switch {
 	case !ok:
-		f.addProblem(origin, "unknown key; the nearest is %q", nearestSetting(m.key, append(namesOf(settings), otherKey)))
+		f.addProblem(origin, "unknown key%s", suggest.Hint("%q", nearestSetting(m.key, append(namesOf(settings), otherKey))))
 	case s.name == filterSetting && f.refuseTag(m.value, origin):
 	case isNull(m.value):
 	case s.shape == shapeTopics:
@@ -183,7 +184,7 @@ func (f *settingsFile) topicValues(topics member) []value {
 		for _, m := range f.members(topic.value, f.at(topic.line, topic.key)) {
 			origin := f.at(m.line, m.key)
 			if !slices.Contains(topicFields, m.key) {
-				f.addProblem(origin, "unknown key; the nearest is %q", nearestSetting(m.key, topicFields))
+				f.addProblem(origin, "unknown key%s (valid: %s)", suggest.Hint("%q", nearestSetting(m.key, topicFields)), strings.Join(topicFields, ", "))
 			}
 			values = append(values, value{key: topic.key, field: m.key, text: strings.TrimSpace(f.scalar(m.value, origin)), origin: origin})
 		}

@@ -24,6 +24,9 @@ type Input struct {
 	File                    *File
 	Properties, SecretFiles []Entry
 	TokenFile, MSKRegion    string
+	// AllowAbsent leaves files that do not exist unchecked. Incomplete says that File
+	// is one of those, so the other properties are not checked against each other.
+	AllowAbsent, Incomplete bool
 }
 
 type builder struct {
@@ -38,13 +41,20 @@ type builder struct {
 // Build checks the input, against librdkafka too, without using the network.
 func Build(in Input) (settings Settings, warnings []string, err error) {
 	b := merge(in)
+	if in.Incomplete {
+		return b.Settings, b.warnings, errors.Join(b.problems...)
+	}
 	if len(b.problems) == 0 {
 		b.resolveGroup()
 		b.resolveProtocol(in.Schemes)
 		b.resolveLogin(in.Brokers)
 	}
 	if len(b.problems) == 0 {
-		b.verify()
+		checked := b.Settings
+		if in.AllowAbsent {
+			checked = b.withoutAbsentFiles()
+		}
+		b.verify(checked)
 	}
 	if in.File != nil && in.File.regular {
 		b.Reread = rereader(in.File, b.fromFile)
@@ -99,7 +109,7 @@ func (b *builder) checkAllowed(e Entry) (Entry, bool) {
 	case agreesWithSidecar(e):
 	case whyOwned(e.Name) != "":
 		b.problems = append(b.problems, e.errorf("cannot be set: %s", whyOwned(e.Name)))
-	case isJavaOnly(e.Name) && e.Name != truststore && e.Name != "ssl.truststore.password":
+	case isJavaOnly(e.Name) && e.Name != truststore && e.Name != truststorePassword:
 		b.problems = append(b.problems, e.errorf("this is Java's property; put it in a file and name that with --kafka-config"))
 	default:
 		return e, true
@@ -200,8 +210,8 @@ func (b *builder) warn(name, text string) {
 	b.warnings = append(b.warnings, b.entry(name).errorf("%s", text).Error())
 }
 
-func (b *builder) verify() {
-	properties, err := b.Read()
+func (b *builder) verify(settings Settings) {
+	properties, err := settings.Read()
 	faults := []error{err}
 	if err == nil {
 		faults = Verify(properties)

@@ -22,7 +22,13 @@ const (
 	keyPEM         = "ssl.key.pem"
 	truststore     = "ssl.truststore.location"
 	keystore       = "ssl.keystore.location"
+
+	truststorePassword = "ssl.truststore.password"
+	keystorePassword   = "ssl.keystore.password"
+	keyPassword        = "ssl.key.password"
 )
+
+func isLocation(name string) bool { return strings.HasSuffix(name, ".location") }
 
 // A tlsSource is a property that holds or points to TLS material, with the
 // properties that its certificates and its key go to.

@@ -87,7 +87,7 @@ func explainRefusal(text string, properties map[string]string) error {
 	}
 	switch {
 	case strings.HasPrefix(text, "No such configuration property"):
-		return propertyError(name, "librdkafka has no such property; the nearest is %s", suggest.Nearest(name, knownNames()))
+		return propertyError(name, "librdkafka has no such property%s", suggest.Hint("%s", suggest.Nearest(name, knownNames())))
 	case strings.Contains(text, "GSSAPI"):
 		return propertyError(Mechanism, "this build has no Kerberos (GSSAPI); use another login, or build with -tags dynamic against a librdkafka that has it")
 	case strings.Contains(text, "key values mismatch"), strings.HasPrefix(text, "Private key check failed"):

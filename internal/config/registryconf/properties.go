@@ -93,7 +93,7 @@ func (p Properties) checkNames() (warnings []string, err error) {
 		case why != "":
 			warnings = append(warnings, p.errorf(name, "has no effect: %s", why).Error())
 		case slices.Contains([]string{"basic", "bearer", "ssl", "sasl"}, family):
-			problems = append(problems, p.errorf(name, "the sidecar cannot apply this to the registry; the nearest that it can is %s", prefix+suggest.Nearest(name, used)))
+			problems = append(problems, p.errorf(name, "the sidecar cannot apply this to the registry%s", suggest.Hint(prefix+"%s", suggest.Nearest(name, used))))
 		default:
 			warnings = append(warnings, p.errorf(name, "has no effect: the sidecar has its own cache, time-outs and retries for the registry").Error())
 		}
