@@ -20,7 +20,9 @@ import (
 
 const brokerProperties = `node.id=1
 process.roles=broker,controller
-listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
+listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s,DISTANT://%[4]s
+advertised.listeners=PLAINTEXT://%[1]s,DISTANT://%[5]s
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,DISTANT:PLAINTEXT
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@%[2]s
 log.dirs=%[3]s
@@ -48,7 +50,9 @@ logger.server.level=INFO
 // a later invocation finds it.
 type broker struct {
 	Addr string
-	PID  int
+	// A client that comes to BehindDelay is told to go on at Distant, where a proxy adds the delay.
+	Distant, BehindDelay string
+	PID                  int
 
 	dir   string
 	fresh bool
@@ -117,12 +121,12 @@ func (b *broker) start(ctx context.Context) error {
 }
 
 func (b *broker) configure() error {
-	addrs, err := freeAddrs(2)
+	addrs, err := freeAddrs(4)
 	if err != nil {
 		return err
 	}
-	b.Addr = addrs[0]
-	properties := fmt.Appendf(nil, brokerProperties, b.Addr, addrs[1], brokerFile(b.dir, "data"))
+	b.Addr, b.BehindDelay, b.Distant = addrs[0], addrs[2], addrs[3]
+	properties := fmt.Appendf(nil, brokerProperties, b.Addr, addrs[1], brokerFile(b.dir, "data"), b.BehindDelay, b.Distant)
 	return errors.Join(
 		os.RemoveAll(brokerFile(b.dir, "")),
 		os.MkdirAll(brokerFile(b.dir, ""), 0o755),

@@ -10,8 +10,8 @@ import (
 const (
 	chartFile = "performance.svg"
 
-	chartWidth, margin, lineHeight = 760, 16, 24
-	barsLeft, barsWidth, barHeight = 280, 390, 16
+	chartWidth, margin, lineHeight = 780, 16, 24
+	barsLeft, barsWidth, barHeight = 300, 390, 16
 	sidecarColour, peerColour      = "#0969da", "#8c959f"
 )
 
@@ -20,7 +20,9 @@ var panels = []struct {
 	title  string
 	trials []*trial
 }{
-	{"gRPC stream against a consumer in the app, records a second", []*trial{stream100, poll100, stream1K, poll1K}},
+	{"A stream to Go against a consumer in the app, records a second", []*trial{client100, plain100, poll100, client1K, plain1K, poll1K}},
+	{"The same with one busy partition of 12, and with distant brokers", []*trial{clientSkewed, plainSkewed, pollSkewed, clientDistant, pollDistant}},
+	{"A stream to Python and Node, records of 1 KiB a second", []*trial{streamPython, pollPython, streamNode, pollKafkaJS, pollNode}},
 	{"A request for each 1 KiB record in partition order, records a second", []*trial{webhookOrdered, daprOrdered, camelOrdered}},
 	{"The same without order, records a second", []*trial{webhookUnordered, barePosts}},
 }

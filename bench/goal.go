@@ -26,10 +26,11 @@ type goal struct {
 	limit, aim float64
 }
 
-func ratio(work, against string, m metric, ours, theirs *trial) goal {
+// ratio compares our trial with the highest of theirs.
+func ratio(work, against string, m metric, ours *trial, theirs ...*trial) goal {
 	return goal{
-		work: work, against: against, metric: m, trials: []*trial{ours, theirs},
-		combine: func(v []float64) float64 { return v[0] / v[1] }, unit: unit{" ×", 2},
+		work: work, against: against, metric: m, trials: append([]*trial{ours}, theirs...),
+		combine: func(v []float64) float64 { return v[0] / slices.Max(v[1:]) }, unit: unit{" ×", 2},
 	}
 }
 

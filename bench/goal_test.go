@@ -17,17 +17,19 @@ func atRates(rates ...int) (samples []sample) {
 }
 
 func TestGoalsCompareMediansAndShowTheRangeOfRounds(t *testing.T) {
-	rows, err := pickRows("stream-100,stream-1k,collect,camel")
+	rows, err := pickRows("plain-100,tuned,collect,camel,typescript")
 	if err != nil {
 		t.Fatal(err)
 	}
 	got := strings.Join(strings.Fields(goalTable(rows, results{
-		stream100: atRates(300, 100, 120), poll100: atRates(100, 200, 100),
+		plain100: atRates(300, 100, 120), poll100: atRates(100, 200, 100),
 		stream1K: atRates(150, 150, 150), poll1K: atRates(100, 100, 100),
 		streamCollect: atRates(90, 90, 150), webhookOrdered: atRates(1, 1, 1),
+		streamNode: atRates(3), pollKafkaJS: atRates(2), pollNode: atRates(4),
 	})), " ")
 	for _, want := range []string{
-		"| 1.20 × (0.50 to 3.00) | met, aim missed |",
+		"| 1.20 × (0.50 to 3.00) | met |",
+		"| 0.75 × | **missed** |",
 		"| 1.50 × | met |",
 		"| at least 0.7 × | 0.60 × (0.60 to 1.00) | **missed** |",
 		"| Apache Camel | at least 1.5 × | | not measured |",

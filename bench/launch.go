@@ -24,20 +24,20 @@ func (r *attempt) launch(ctx context.Context) (err error) {
 		if err := r.startSidecar(ctx, append(r.registryFlags("--schema-registry="), r.outputFlags("--publish-topic=")...)...); err != nil {
 			return err
 		}
-		return r.startApp("-role=stream", "-addr="+r.sidecar.GRPC, fmt.Sprint("-ack-every=", r.trial.ackEvery), fmt.Sprint("-untuned=", r.trial.untuned))
+		return r.startApp("--addr=" + r.sidecar.GRPC)
 	case pollLoop:
-		err = r.startApp(append(r.registryFlags("-registry="), "-role=poll", "-addr="+r.kafka.Addr, "-group="+r.group, "-topic="+r.topic)...)
+		err = r.startApp(append(r.registryFlags("--registry="), "--addr="+r.brokers, "--group="+r.group, "--topic="+r.topic)...)
 		r.contender = r.app
 		return err
 	default:
-		if err := r.startApp("-role=receive"); err != nil {
+		if err := r.startApp(); err != nil {
 			return err
 		}
-		receiver, err := r.await(ctx, tally.Listening)
+		listening, err := r.await(ctx, tally.Listening)
 		if err != nil {
 			return err
 		}
-		return r.startPoster(ctx, "http://"+receiver.Addr+"/")
+		return r.startPoster(ctx, "http://"+listening.Addr+"/")
 	}
 }
 
@@ -56,9 +56,9 @@ func (r *attempt) startPoster(ctx context.Context, url string) error {
 	case camel:
 		jars := filepath.Join(r.dir, "camel")
 		return r.startContender("java", "-XX:+UseParallelGC", "-XX:-UseDynamicNumberOfCompilerThreads",
-			"-cp", jars+":"+filepath.Join(jars, "*"), "Forward", r.kafka.Addr, r.group, r.topic, url)
+			"-cp", jars+":"+filepath.Join(jars, "*"), "Forward", r.brokers, r.group, r.topic, url)
 	case daprComponent:
-		return r.startContender(r.program("dapr"), r.kafka.Addr, r.group, r.topic, url)
+		return r.startContender(r.program("dapr"), r.brokers, r.group, r.topic, url)
 	case bareClient:
 		return r.startContender(r.program("app"), "-role=post", "-addr="+url,
 			fmt.Sprint("-records=", r.shape.records), fmt.Sprint("-size=", r.shape.size))
@@ -68,15 +68,23 @@ func (r *attempt) startPoster(ctx context.Context, url string) error {
 }
 
 func (r *attempt) startSidecar(ctx context.Context, more ...string) error {
+	subscribing, err := r.subscriptionFlags()
+	if err != nil {
+		return err
+	}
 	args := []string{
-		"run", "--brokers=" + r.kafka.Addr, "--group=" + r.group, "--topic=" + r.topic, "--start=earliest",
+		"run", "--brokers=" + r.brokers,
 		"--grpc-listen=127.0.0.1:0", "--http-listen=127.0.0.1:0", "--health-listen=127.0.0.1:0",
 	}
 	if r.profileSeconds > 0 {
 		args = append(args, "--pprof")
 	}
-	args = slices.Concat(args, more, r.trial.sidecarFlags, strings.Fields(r.sidecarArgs))
-	if err := r.startContender(r.options.sidecar, args...); err != nil {
+	args = slices.Concat(args, subscribing, more, r.trial.sidecarFlags, strings.Fields(r.sidecarArgs))
+	binary := r.options.sidecar
+	if r.trial.released {
+		binary = r.program("released")
+	}
+	if err := r.startContender(binary, args...); err != nil {
 		return err
 	}
 	line, err := r.contender.awaitLine(ctx, `"msg":"listening"`)
@@ -86,16 +94,27 @@ func (r *attempt) startSidecar(ctx context.Context, more ...string) error {
 	return json.Unmarshal(line, &r.sidecar)
 }
 
+// subscriptionFlags writes a file if there are several subscriptions. They are named by their numbers.
+func (r *attempt) subscriptionFlags() ([]string, error) {
+	if r.trial.subscriptions == 0 {
+		return []string{"--group=" + r.group, "--topic=" + r.topic, "--start=earliest"}, nil
+	}
+	file := []byte("subscriptions:\n")
+	for n, group := range r.groups() {
+		file = fmt.Appendf(file, "  - {name: s%d, group: %s, topic: %s, start: earliest}\n", n, group, r.topic)
+	}
+	path := r.logPath(".yaml")
+	return []string{"--config=" + path}, os.WriteFile(path, file, 0o644)
+}
+
 func (r *attempt) startContender(program string, args ...string) (err error) {
 	r.contender, err = startProcess(exec.Command(program, args...), r.logPath(".log"), r.abort)
 	return err
 }
 
 func (r *attempt) startApp(args ...string) error {
-	cmd := exec.Command(r.program("app"), append(slices.Concat(args, r.outputFlags("-output=")),
-		fmt.Sprint("-records=", r.shape.records), fmt.Sprint("-warm-up=", int(float64(r.trial.warmUp)*r.scale)),
-		fmt.Sprint("-every=", r.trial.every), fmt.Sprint("-fail-every=", r.trial.failEvery),
-		fmt.Sprint("-handler=", r.trial.handler), fmt.Sprint("-latency=", r.trial.load == paced))...)
+	command := append(r.appCommand(), args...)
+	cmd := exec.Command(command[0], command[1:]...)
 	output, input, err := os.Pipe()
 	if err != nil {
 		return err

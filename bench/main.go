@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -18,11 +19,12 @@ import (
 )
 
 type options struct {
-	dir, out, sidecar, sidecarArgs, rows string
-	rounds, profileSeconds, jvmWarmUp    int
-	scale                                float64
-	timeout                              time.Duration
-	keep, stop, noPeers                  bool
+	dir, brokerDir, source, out       string
+	sidecar, sidecarArgs, rows        string
+	rounds, profileSeconds, jvmWarmUp int
+	scale                             float64
+	timeout                           time.Duration
+	keep, stop, noPeers               bool
 }
 
 func (o options) program(name string) string { return filepath.Join(o.dir, "bin", name) }
@@ -30,11 +32,13 @@ func (o options) program(name string) string { return filepath.Join(o.dir, "bin"
 func main() {
 	log.SetFlags(log.Ltime)
 	var o options
-	flag.StringVar(&o.dir, "dir", ".cache/bench", "where the programs, the jars and the broker's data are")
+	flag.StringVar(&o.dir, "dir", ".cache/bench", "where the programs are")
+	flag.StringVar(&o.brokerDir, "broker-dir", "", "where the broker's jars and data are (default DIR)")
+	flag.StringVar(&o.source, "source", "bench", "where the apps in Python and Node are")
 	flag.StringVar(&o.out, "out", "", "where results, profiles and logs go (default DIR/out)")
 	flag.StringVar(&o.sidecar, "sidecar", "bin/sidecar", "the binary to measure")
 	flag.StringVar(&o.sidecarArgs, "sidecar-args", "", "more flags for the sidecar, separated by spaces")
-	flag.StringVar(&o.rows, "rows", "", "rows to run, separated by commas (default all): "+strings.Join(rowNames(), ", "))
+	flag.StringVar(&o.rows, "rows", "", "rows to run, separated by commas (default all): "+goalRows+" for the main goals, or "+strings.Join(rowNames(), ", "))
 	flag.IntVar(&o.rounds, "rounds", 3, "runs of each contender")
 	flag.Float64Var(&o.scale, "scale", 1, "a factor on the numbers of records and on the idle time")
 	flag.IntVar(&o.profileSeconds, "pprof", 0, "profile the sidecar for this many `seconds` from the first timed record")
@@ -56,7 +60,7 @@ func run(o options) (err error) {
 		return err
 	}
 	if o.stop {
-		return stopBroker(o.dir)
+		return stopBroker(o.brokerDir)
 	}
 	rows, err := pickRows(o.rows)
 	if err != nil {
@@ -66,7 +70,7 @@ func run(o options) (err error) {
 	if err != nil {
 		return err
 	}
-	kafka, err := openBroker(ctx, o.dir)
+	kafka, err := openBroker(ctx, o.brokerDir)
 	if err != nil {
 		return err
 	}
@@ -91,6 +95,9 @@ func (o options) completed() (_ options, err error) {
 	if o.dir, err = filepath.Abs(o.dir); err != nil {
 		return o, err
 	}
+	if o.brokerDir, err = filepath.Abs(cmp.Or(o.brokerDir, o.dir)); err != nil {
+		return o, err
+	}
 	if o.out == "" {
 		o.out = filepath.Join(o.dir, "out")
 	}
@@ -100,7 +107,7 @@ func (o options) completed() (_ options, err error) {
 // prepare fills the topics and gives a new broker's compiler time to work.
 func prepare(ctx context.Context, o options, kafka *broker, trials []*trial) error {
 	for _, t := range trials {
-		if t.load == backlog {
+		if t.load == backlog || t.load == idle {
 			if err := kafka.ensureFilled(ctx, t.topic.scaled(o.scale)); err != nil {
 				return err
 			}

@@ -23,6 +23,8 @@ type attempt struct {
 	trial        *trial
 	shape        shape
 	group, topic string
+	// brokers is the address that the contender is given.
+	brokers string
 
 	contender, app *process
 	sidecar        struct{ GRPC, HTTP string }
@@ -40,7 +42,7 @@ func measure(ctx context.Context, o options, kafka *broker, t *trial) (sample, e
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &attempt{
-		options: o, kafka: kafka, trial: t, shape: t.topic.scaled(o.scale), abort: abort,
+		options: o, kafka: kafka, trial: t, shape: t.topic.scaled(o.scale), abort: abort, brokers: kafka.Addr,
 		group: fmt.Sprint(t.name, "-", time.Now().UnixMilli()), reports: make(chan tally.Report, 3),
 	}
 	if t.publishes {
@@ -49,6 +51,14 @@ func measure(ctx context.Context, o options, kafka *broker, t *trial) (sample, e
 			return sample{}, err
 		}
 		defer remove()
+	}
+	if t.distant {
+		proxy, err := startDelay(ctx, kafka.Distant, kafka.BehindDelay, roundTrip)
+		if err != nil {
+			return sample{}, err
+		}
+		defer proxy.Close()
+		r.brokers = kafka.Distant
 	}
 	defer r.stop()
 	if err := r.begin(ctx); err != nil {
@@ -61,29 +71,39 @@ func measure(ctx context.Context, o options, kafka *broker, t *trial) (sample, e
 	return s, r.verify(ctx, s)
 }
 
-// begin gives a live topic one record for each partition. Their commit shows
-// that the contender is reading them all.
+// begin launches the programs. A paced or idle topic starts with one record for
+// each partition, whose commit shows that the contender is reading them all.
 func (r *attempt) begin(ctx context.Context) error {
-	if r.trial.load == backlog || r.trial.load == invented {
-		r.topic = r.shape.name()
-		return r.launch(ctx)
-	}
-	r.topic = r.group
+	r.topic = r.shape.name()
 	first := r.shape.scaled(0)
-	if err := r.kafka.fill(ctx, r.topic, first); err != nil {
+	if r.trial.load == paced {
+		r.topic = r.group
+		if err := r.kafka.fill(ctx, r.topic, first); err != nil {
+			return err
+		}
+	}
+	if err := r.launch(ctx); err != nil || r.trial.load == backlog || r.trial.load == invented {
 		return err
 	}
-	if err := r.launch(ctx); err != nil {
-		return err
-	}
-	if err := r.kafka.awaitCommitted(ctx, r.group, r.topic, first.records); err != nil {
-		return err
+	for _, group := range r.groups() {
+		if err := r.kafka.awaitCommitted(ctx, group, r.topic, first.records); err != nil {
+			return err
+		}
 	}
 	if r.trial.load == idle {
 		return pause(ctx, settleTime)
 	}
 	r.inBackground(func() error { return r.kafka.pace(ctx, r.topic, r.shape) })
 	return nil
+}
+
+// groups has one for each subscription.
+func (r *attempt) groups() []string {
+	groups := []string{r.group}
+	for n := 1; n < r.trial.subscriptions; n++ {
+		groups = append(groups, fmt.Sprint(r.group, "-", n))
+	}
+	return groups
 }
 
 func (r *attempt) watch(ctx context.Context) (s sample, err error) {

@@ -38,7 +38,7 @@ func startProcess(cmd *exec.Cmd, logPath string, onExit func(error)) (*process, 
 	}
 	// Settings in the environment would change the sidecar's defaults unseen.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "SIDECAR_") || strings.HasPrefix(entry, "OTEL_")
+		return strings.HasPrefix(entry, "SIDECAR_") || strings.HasPrefix(entry, "KAFKA_SIDECAR_") || strings.HasPrefix(entry, "OTEL_")
 	})
 	if err := cmd.Start(); err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 // column is a metric, for the trials that it says something about.
@@ -75,6 +74,7 @@ func goalTable(rows []row, measured results) string {
 
 // metricTable ends with a blank line, or is empty when no column applies.
 func metricTable(columns []column, trials []*trial, measured results) string {
+	columns = slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return !slices.ContainsFunc(trials, c.applies) })
 	lines := [][]string{{"Contender"}}
 	for _, c := range columns {
 		lines[0] = append(lines[0], c.title)
@@ -86,7 +86,7 @@ func metricTable(columns []column, trials []*trial, measured results) string {
 				cells[i] = c.metric.unit.format(measured.spread(t, c.metric))
 			}
 		}
-		if slices.Max(cells) != "" {
+		if strings.Join(cells, "") != "" {
 			lines = append(lines, append([]string{t.label}, cells...))
 		}
 	}
@@ -118,28 +118,22 @@ func settingsTable(trials []*trial, measured results) string {
 			repeats += s.Repeats
 		}
 		lines = append(lines, []string{t.label, partitions, timed, english.Sprint(repeats), flags})
-		if settings := peerSettings[t.contender]; !strings.Contains(peers.String(), settings) {
-			fmt.Fprintf(&peers, "\n- %s.", settings)
+		for _, settings := range []string{t.handlerApp().settings, peerSettings[t.contender]} {
+			if !strings.Contains(peers.String(), settings) {
+				fmt.Fprintf(&peers, "\n- %s.", settings)
+			}
 		}
 	}
 	return table(lines) + peers.String() + "\n"
 }
 
-// table pads its cells, so that it also reads well on a terminal.
 func table(lines [][]string) string {
-	widths, rule := make([]int, len(lines[0])), make([]string, len(lines[0]))
-	for i := range widths {
-		for _, cells := range lines {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cells[i]))
-		}
-		rule[i] = strings.Repeat("-", widths[i])
+	rule := strings.Repeat("|---", len(lines[0])) + "|\n"
+	text := tableLine(lines[0]) + rule
+	for _, cells := range lines[1:] {
+		text += tableLine(cells)
 	}
-	var text strings.Builder
-	for _, cells := range slices.Insert(lines, 1, rule) {
-		for i, cell := range cells {
-			fmt.Fprintf(&text, "| %-*s ", widths[i], cell)
-		}
-		text.WriteString("|\n")
-	}
-	return text.String()
+	return text
 }
+
+func tableLine(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }

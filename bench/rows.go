@@ -12,17 +12,52 @@ type row struct {
 	goals []goal
 }
 
-var allRows = []row{
-	{"stream-100", []goal{
-		ratio("gRPC stream, 100 B", "`Poll` loop in the app", rate, stream100, poll100).wants(atLeast, 1).aiming(1.5),
+// goalRows is the name that picks mainRows.
+const goalRows = "goals"
+
+const thePollLoop = "`Poll` loop in the app"
+
+// mainRows compare the sidecar with a Kafka client inside the app, for every shape of load.
+var mainRows = []row{
+	{"client-100", []goal{ratio("Stream to our Go client, 100 B", thePollLoop, rate, client100, poll100).wants(atLeast, 2)}},
+	{"client-1k", []goal{ratio("Stream to our Go client, 1 KiB", thePollLoop, rate, client1K, poll1K).wants(atLeast, 1.3)}},
+	{"plain-100", []goal{ratio("`Receive` to the plain client, 100 B", thePollLoop, rate, plain100, poll100).wants(atLeast, 1.2)}},
+	{"plain-1k", []goal{ratio("`Receive` to the plain client, 1 KiB", thePollLoop, rate, plain1K, poll1K).wants(atLeast, 1)}},
+	{"client-skew", []goal{ratio("One busy partition of 12, our Go client", thePollLoop, rate, clientSkewed, pollSkewed).wants(atLeast, 1)}},
+	{"plain-skew", []goal{ratio("One busy partition of 12, the plain client", thePollLoop, rate, plainSkewed, pollSkewed).wants(atLeast, 0.7)}},
+	{"python", []goal{
+		ratio("Stream to our Python client", "confluent-kafka's `consume(500)`", rate, streamPython, pollPython).wants(atLeast, 1),
 	}},
-	{"stream-1k", []goal{
-		ratio("gRPC stream, 1 KiB", "`Poll` loop in the app", rate, stream1K, poll1K).wants(atLeast, 1).aiming(1.5),
+	{"typescript", []goal{
+		ratio("Stream to our TypeScript client", "The faster of KafkaJS and Confluent's client", rate, streamNode, pollKafkaJS, pollNode).wants(atLeast, 1),
 	}},
-	{"untuned", []goal{
-		ratio("gRPC stream, 100 B, untuned app", "`Poll` loop in the app", rate, untuned100, poll100).wants(atLeast, 1),
-		ratio("gRPC stream, 1 KiB, untuned app", "`Poll` loop in the app", rate, untuned1K, poll1K).wants(atLeast, 1),
+	{"cpu", []goal{ratio("The sidecar's CPU for a 1 KiB record", "The first release", contenderCPU, plain1K, released1K).wants(atMost, 0.6)}},
+	{"distant", []goal{ratio("Brokers 50 ms away", thePollLoop, rate, clientDistant, pollDistant).wants(atLeast, 0.8)}},
+	{"dapr", []goal{
+		ratio("Webhook in partition order", "Dapr's Kafka component, bare post", rate, webhookOrdered, daprOrdered).wants(atLeast, 1.1),
 	}},
+	{"latency", []goal{
+		excess("Latency at 1,000 records a second, median", thePollLoop, medianLatency, clientPaced, pollPaced).wants(atMost, 0.3),
+		excess("Latency at 1,000 records a second, p99", thePollLoop, p99Latency, clientPaced, pollPaced).wants(atMost, 2),
+	}},
+	{"idle", []goal{highest("Idle, one subscription, share of a core", "", coreShare, idleOne).wants(under, 0.5)}},
+	{"idle-subscriptions", []goal{
+		highest("Idle, 50 subscriptions, share of a core", "", coreShare, idleMany).wants(under, 8),
+		highest("Idle, 50 subscriptions, threads", "", threads, idleMany).wants(under, 600),
+		highest("Idle, 50 subscriptions, peak memory", "", memory, idleMany).wants(under, 160),
+	}},
+	{"idle-partitions", []goal{highest("Idle, 3,000 partitions, share of a core", "", coreShare, idleWide).wants(under, 3)}},
+	{"memory", []goal{
+		highest("Peak memory at full rate, the hungriest of these cases", "", memory,
+			client100, client1K, plain100, plain1K, clientSkewed, plainSkewed, clientDistant, webhookOrdered).wants(under, 128),
+	}},
+}
+
+var allRows = slices.Concat(mainRows, otherRows)
+
+// otherRows are for single features and ways to deliver.
+var otherRows = []row{
+	{"tuned", []goal{ratio("`Receive` to the tuned client, 1 KiB", thePollLoop, rate, stream1K, poll1K).wants(atLeast, 1)}},
 	{"collect", []goal{
 		ratio("gRPC stream, an ack every 100,000 records", "An ack for each batch", rate, streamCollect, stream1K).wants(atLeast, 0.7),
 	}},
@@ -30,9 +65,7 @@ var allRows = []row{
 		ratio("1,000 partitions, rate", "12 partitions", rate, streamWide, stream1K).wants(atLeast, 0.7),
 		// Go's runtime starts a few threads more or fewer from run to run.
 		excess("1,000 partitions, threads", "12 partitions", threads, streamWide, stream1K).wants(atMost, 3),
-	}},
-	{"skew", []goal{
-		ratio("One busy partition of 12", "12 busy partitions", rate, streamSkewed, stream1K).wants(atLeast, 0.3),
+		highest("1,000 partitions, peak memory", "", memory, streamWide).wants(under, 128),
 	}},
 	{"backlog", []goal{
 		ratio("Ten times the backlog, peak memory", "150 MB of backlog", memory, stream1K, streamShort).wants(atMost, 1.1),
@@ -52,9 +85,6 @@ var allRows = []row{
 	{"camel", []goal{
 		ratio("Webhook, partition order", "Apache Camel", rate, webhookOrdered, camelOrdered).wants(atLeast, 1.5),
 	}},
-	{"dapr", []goal{
-		ratio("Webhook, partition order", "Dapr's Kafka component, bare post", rate, webhookOrdered, daprOrdered).wants(atLeast, 1),
-	}},
 	{"unordered", []goal{
 		ratio("Webhook, unordered", "Bare `net/http` client", rate, webhookUnordered, barePosts).wants(atLeast, 0.75).aiming(0.9),
 	}},
@@ -73,19 +103,6 @@ var allRows = []row{
 		ratio("1 % of the records fail, full rate, stream", "None fails", rate, streamFailing, streamHealthy).wants(atLeast, 0.8),
 		ratio("1 % of the records fail, full rate, webhook", "None fails", rate, webhookFailing, webhookHealthy).wants(atLeast, 0.8),
 	}},
-	{"latency", []goal{
-		excess("Latency at 5,000 records a second, median", "`Poll` loop in the app", medianLatency, streamPaced, pollPaced).wants(atMost, 0.3),
-		excess("Latency at 5,000 records a second, p99", "`Poll` loop in the app", p99Latency, streamPaced, pollPaced).wants(atMost, 2),
-	}},
-	{"idle", []goal{
-		highest("Idle on 12 partitions, share of a core", "", coreShare, streamIdle).wants(under, 1),
-		highest("Idle on 12 partitions, peak memory", "", memory, streamIdle).wants(under, 45),
-	}},
-	{"memory", []goal{
-		highest("Peak memory at full rate, the hungriest case on 12 partitions", "", memory,
-			stream100, stream1K, webhookOrdered, webhookUnordered, webhookBatch).wants(under, 128),
-		highest("Peak memory at full rate, 1,000 partitions", "", memory, streamWide).wants(under, 128),
-	}},
 }
 
 func rowNames() (names []string) {
@@ -100,9 +117,13 @@ func pickRows(list string) (picked []row, _ error) {
 		return allRows, nil
 	}
 	for name := range strings.SplitSeq(list, ",") {
+		if name == goalRows {
+			picked = append(picked, mainRows...)
+			continue
+		}
 		at := slices.Index(rowNames(), name)
 		if at < 0 {
-			return nil, fmt.Errorf("there is no row %q: choose from %s", name, strings.Join(rowNames(), ", "))
+			return nil, fmt.Errorf("there is no row %q: choose %s, or from %s", name, goalRows, strings.Join(rowNames(), ", "))
 		}
 		picked = append(picked, allRows[at])
 	}
@@ -114,7 +135,7 @@ func trialsOf(rows []row, noPeers bool) (trials []*trial) {
 	for _, r := range rows {
 		for _, g := range r.goals {
 			for _, t := range g.trials {
-				if !slices.Contains(trials, t) && (t.contender.isSidecar() || !noPeers) {
+				if !slices.Contains(trials, t) && (t.isOurs() || !noPeers) {
 					trials = append(trials, t)
 				}
 			}

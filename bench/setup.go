@@ -29,7 +29,7 @@ func describeSetup(o options) ([]string, error) {
 			field("/proc/sys/kernel/osrelease", `(\d+\.\d+)`), runtime.GOARCH),
 		fmt.Sprintf("Sidecar: %s, built with %s and confluent-kafka-go %s.",
 			sidecar.Main.Version, sidecar.GoVersion, moduleVersion(o.sidecar, "confluent-kafka-go/v2")),
-		fmt.Sprintf("Broker: Apache Kafka %s on %s.", jarVersion(o.dir, "kafka/kafka-clients-"), strings.SplitN(string(java), "\n", 2)[0]),
+		fmt.Sprintf("Broker: Apache Kafka %s on %s.", jarVersion(o.brokerDir, "kafka/kafka-clients-"), strings.SplitN(string(java), "\n", 2)[0]),
 		fmt.Sprintf("Apps and peers: grpc-go %s, confluent-kafka-go %s, Apache Camel %s, Dapr components-contrib %s.",
 			moduleVersion(o.program("app"), "google.golang.org/grpc"), moduleVersion(o.program("app"), "confluent-kafka-go/v2"),
 			jarVersion(o.dir, "camel/camel-kafka-"), moduleVersion(o.program("dapr"), "dapr/components-contrib")),

@@ -11,6 +11,7 @@ type contender int
 const (
 	sidecarStream contender = iota
 	sidecarWebhook
+	// pollLoop is a Kafka client inside the app.
 	pollLoop
 	camel
 	daprComponent
@@ -37,8 +38,10 @@ const (
 type trial struct {
 	name, label string
 	contender   contender
-	load        load
-	topic       shape
+	// app is needed only if it is not the contender's usual one.
+	app   app
+	load  load
+	topic shape
 	// warmUp is how many of the topic's records are not timed.
 	warmUp int
 	// sidecarFlags are all that differs from the defaults.
@@ -51,10 +54,17 @@ type trial struct {
 	failEvery int
 	// publishes has the app write a copy of each record, exactly once.
 	publishes bool
-	// untuned leaves the app's gRPC client and collector at their defaults.
-	untuned     bool
+	// subscriptions, if set, is how many groups the sidecar reads the topic in.
+	subscriptions int
+	// distant puts the broker a roundTrip away.
+	distant bool
+	// released runs the first release in place of the sidecar under test.
+	released    bool
 	warmsBroker bool
 }
+
+// isOurs tells whether the trial runs the sidecar under test.
+func (t *trial) isOurs() bool { return t.contender.isSidecar() && !t.released }
 
 // addWarmUp puts untimed records in front of the trial's own.
 func (t *trial) addWarmUp(records int) {
@@ -63,10 +73,12 @@ func (t *trial) addWarmUp(records int) {
 }
 
 const (
-	kib         = 1024
-	pacedRate   = 5000
-	idleTime    = 10 * time.Second
-	settleTime  = time.Second
+	kib       = 1024
+	pacedRate = 1000
+	// idleTime holds one of the commits that renew an idle position.
+	idleTime = 20 * time.Second
+	// settleTime lets the first commits reach the checkpoint topic.
+	settleTime  = 5 * time.Second
 	keyedAtOnce = 100
 )
 
@@ -74,11 +86,12 @@ var (
 	smallValues = shape{partitions: 12, size: 100, records: 2_000_000}
 	longBacklog = shape{partitions: 12, size: kib, records: 1_500_000}
 	// shortBacklog is still more than twice the default --memory.
-	shortBacklog = shape{partitions: 12, size: kib, records: longBacklog.records / 10}
-	onePartition = shape{partitions: 1, size: kib, records: 30_000}
-	avroOrders   = shape{partitions: 12, size: kib, records: 500_000, avro: true}
-	copied       = shape{partitions: 12, size: kib, records: 500_000}
-	live         = shape{partitions: 12, size: kib, records: 6 * pacedRate}
+	shortBacklog  = shape{partitions: 12, size: kib, records: longBacklog.records / 10}
+	onePartition  = shape{partitions: 1, size: kib, records: 30_000}
+	avroOrders    = shape{partitions: 12, size: kib, records: 500_000, avro: true}
+	skewed        = shape{partitions: 12, empty: 11, size: kib, records: 500_000}
+	mediumBacklog = shape{partitions: 12, size: kib, records: 500_000}
+	live          = shape{partitions: 12, size: kib, records: 6 * pacedRate}
 
 	keyedFlags = []string{"--ordering=key", "--max-in-flight=100"}
 
@@ -86,13 +99,28 @@ var (
 )
 
 var (
-	stream100 = &trial{name: "stream-100", label: "Sidecar, stream, 100 B", topic: smallValues}
+	client100 = &trial{name: "client-100", label: "Sidecar, our Go client, 100 B", app: goClient, topic: smallValues}
+	plain100  = &trial{name: "plain-100", label: "Sidecar, plain client, 100 B", app: plainApp, topic: smallValues}
 	poll100   = &trial{name: "poll-100", label: "Poll loop, 100 B", contender: pollLoop, topic: smallValues}
-	stream1K  = &trial{name: "stream-1k", label: "Sidecar, stream, 1 KiB", topic: longBacklog}
-	poll1K    = &trial{name: "poll-1k", label: "Poll loop, 1 KiB", contender: pollLoop, topic: longBacklog, warmsBroker: true}
 
-	untuned100 = &trial{name: "untuned-100", label: "Sidecar, stream, 100 B, untuned app", topic: smallValues, untuned: true}
-	untuned1K  = &trial{name: "untuned-1k", label: "Sidecar, stream, 1 KiB, untuned app", topic: longBacklog, untuned: true}
+	client1K   = &trial{name: "client-1k", label: "Sidecar, our Go client, 1 KiB", app: goClient, topic: longBacklog}
+	plain1K    = &trial{name: "plain-1k", label: "Sidecar, plain client, 1 KiB", app: plainApp, topic: longBacklog}
+	stream1K   = &trial{name: "stream-1k", label: "Sidecar, tuned client, 1 KiB", topic: longBacklog}
+	released1K = &trial{name: "released-1k", label: "First release, plain client, 1 KiB", app: plainApp, topic: longBacklog, released: true}
+	poll1K     = &trial{name: "poll-1k", label: "Poll loop, 1 KiB", contender: pollLoop, topic: longBacklog, warmsBroker: true}
+
+	clientSkewed = &trial{name: "client-skewed", label: "Sidecar, our Go client, one busy partition", app: goClient, topic: skewed}
+	plainSkewed  = &trial{name: "plain-skewed", label: "Sidecar, plain client, one busy partition", app: plainApp, topic: skewed}
+	pollSkewed   = &trial{name: "poll-skewed", label: "Poll loop, one busy partition", contender: pollLoop, topic: skewed}
+
+	clientDistant = &trial{name: "client-distant", label: "Sidecar, our Go client, 50 ms away", app: goClient, topic: mediumBacklog, distant: true}
+	pollDistant   = &trial{name: "poll-distant", label: "Poll loop, 50 ms away", contender: pollLoop, topic: mediumBacklog, distant: true}
+
+	streamPython = &trial{name: "python", label: "Sidecar, our Python client", app: pythonClient, topic: mediumBacklog}
+	pollPython   = &trial{name: "python-confluent", label: "confluent-kafka for Python", contender: pollLoop, app: pythonConfluent, topic: mediumBacklog}
+	streamNode   = &trial{name: "typescript", label: "Sidecar, our TypeScript client", app: nodeClient, topic: mediumBacklog}
+	pollKafkaJS  = &trial{name: "kafkajs", label: "KafkaJS", contender: pollLoop, app: nodeKafkaJS, topic: mediumBacklog}
+	pollNode     = &trial{name: "node-confluent", label: "Confluent's client for Node", contender: pollLoop, app: nodeConfluent, topic: mediumBacklog}
 
 	streamCollect = &trial{
 		name: "stream-collect", label: "Sidecar, stream, an ack every 100,000", topic: longBacklog, ackEvery: 100_000,
@@ -101,10 +129,6 @@ var (
 	streamWide = &trial{
 		name: "stream-wide", label: "Sidecar, stream, 1,000 partitions",
 		topic: shape{partitions: 1000, size: kib, records: longBacklog.records},
-	}
-	streamSkewed = &trial{
-		name: "stream-skewed", label: "Sidecar, stream, one busy partition of 12",
-		topic: shape{partitions: 12, empty: 11, size: kib, records: 300_000},
 	}
 	streamShort = &trial{name: "stream-short", label: "Sidecar, stream, a tenth of the backlog", topic: shortBacklog}
 
@@ -116,11 +140,11 @@ var (
 	}
 
 	streamExactlyOnce = &trial{
-		name: "stream-exactly-once", label: "Sidecar, stream, an output for each record", topic: copied, publishes: true,
+		name: "stream-exactly-once", label: "Sidecar, stream, an output for each record", topic: mediumBacklog, publishes: true,
 		sidecarFlags: []string{"--exactly-once"},
 	}
 	pollExactlyOnce = &trial{
-		name: "poll-exactly-once", label: "Transactional poll loop", contender: pollLoop, topic: copied, publishes: true, warmsBroker: true,
+		name: "poll-exactly-once", label: "Transactional poll loop", contender: pollLoop, topic: mediumBacklog, publishes: true, warmsBroker: true,
 	}
 
 	webhookOrdered   = &trial{name: "webhook-ordered", label: "Sidecar, webhook, partition order", contender: sidecarWebhook, topic: shortBacklog}
@@ -133,7 +157,7 @@ var (
 	barePosts    = &trial{name: "bare", label: "Bare net/http client, no Kafka", contender: bareClient, load: invented, topic: shortBacklog}
 	webhookBatch = &trial{
 		name: "webhook-batch", label: "Sidecar, webhook, batches", contender: sidecarWebhook,
-		topic: shape{partitions: 12, size: kib, records: 500_000}, sidecarFlags: []string{"--webhook-format=batch"},
+		topic: mediumBacklog, sidecarFlags: []string{"--webhook-format=batch"},
 	}
 
 	streamKeyed = &trial{
@@ -145,17 +169,24 @@ var (
 		sidecarFlags: keyedFlags, handler: 10 * time.Millisecond,
 	}
 
-	streamPaced = &trial{name: "stream-paced", label: "Sidecar, stream, 5,000 a second", load: paced, topic: live, warmUp: pacedRate}
+	clientPaced = &trial{name: "client-paced", label: "Sidecar, our Go client, 1,000 a second", app: goClient, load: paced, topic: live, warmUp: pacedRate}
 	pollPaced   = &trial{
-		name: "poll-paced", label: "Poll loop, 5,000 a second", contender: pollLoop, load: paced, topic: live, warmUp: pacedRate,
+		name: "poll-paced", label: "Poll loop, 1,000 a second", contender: pollLoop, load: paced, topic: live, warmUp: pacedRate,
 		warmsBroker: true,
 	}
-	streamIdle = &trial{name: "stream-idle", label: "Sidecar, stream, idle", load: idle, topic: shape{partitions: 12, size: kib}}
+
+	idleOne  = &trial{name: "idle", label: "Sidecar, idle", load: idle, topic: shape{partitions: 12, size: kib}}
+	idleMany = &trial{
+		name: "idle-subscriptions", label: "Sidecar, idle, 50 subscriptions", load: idle, topic: idleOne.topic, subscriptions: 50,
+		// The least that so many subscriptions accept.
+		sidecarFlags: []string{"--memory=200MiB"},
+	}
+	idleWide = &trial{name: "idle-partitions", label: "Sidecar, idle, 3,000 partitions", load: idle, topic: shape{partitions: 3000, size: kib}}
 )
 
 var (
 	streamHealthy, streamFailing = parkingTrials(trial{
-		name: "stream-parking", label: "Sidecar, stream, parking on", topic: shape{partitions: 12, size: kib, records: 500_000}, sidecarFlags: parkingFlags,
+		name: "stream-parking", label: "Sidecar, stream, parking on", topic: mediumBacklog, sidecarFlags: parkingFlags,
 	})
 	webhookHealthy, webhookFailing = parkingTrials(trial{
 		name: "webhook-parking", label: "Sidecar, webhook, parking on", contender: sidecarWebhook, topic: shortBacklog, sidecarFlags: parkingFlags,
@@ -179,14 +210,8 @@ func parkingTrials(t trial) (healthy, failing *trial) {
 	return &t, &withFailures
 }
 
-// peerSettings repeats, for the report, what app/, camel/ and dapr/ set.
+// peerSettings repeats, for the report, what the programs that post set.
 var peerSettings = map[contender]string{
-	sidecarStream: "gRPC app: the generated Go client with `fastcodec`, fixed windows of 4 MiB, a read buffer of 256 KiB and `GOGC=400`. " +
-		"The untuned app has none of these",
-	pollLoop: "Poll loop: confluent-kafka-go with `fetch.queue.backoff.ms=10`, `fetch.wait.max.ms=100`, `enable.auto.offset.store=false`, " +
-		"`auto.commit.interval.ms=1000` and `GOGC=400`; it stores offsets after every 1,000 records. " +
-		"Avro goes through its `avrov3` deserializer into a struct, and then through `encoding/json`. " +
-		"The transactional loop commits every 100 ms, with `linger.ms=5`, `retry.backoff.ms=10` and no delivery reports",
 	camel: "Apache Camel: `consumersCount=12`, `maxPollRecords=2000`, `autoCommitEnable=false`, `allowManualCommit=true`, `breakOnFirstError=true`, " +
 		"unlimited redelivery, a commit after each poll; values stay bytes, no headers are mapped, no stream caching; `-XX:+UseParallelGC`",
 	daprComponent: "Dapr's Kafka component: `pubsub/kafka` as a library with `initialOffset=oldest` and `consumeRetryEnabled=true`, posting with `net/http` " +

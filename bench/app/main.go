@@ -18,7 +18,7 @@ import (
 type options struct {
 	tally.Plan
 	role, addr, group, topic, registry, output string
-	ackEvery, size, senders                    int
+	ackEvery, size, senders, subscriptions     int
 	untuned                                    bool
 }
 
@@ -37,6 +37,7 @@ func main() {
 	flag.DurationVar(&o.Handler, "handler", 0, "the time that each record takes")
 	flag.BoolVar(&o.Latency, "latency", false, "measure each record's latency")
 	flag.IntVar(&o.ackEvery, "ack-every", 1, "stream: records to collect before acknowledging")
+	flag.IntVar(&o.subscriptions, "subscriptions", 0, "stream: how many to open, named s0, s1 and so on; only s0 is counted")
 	flag.BoolVar(&o.untuned, "untuned", false, "stream: use the defaults of gRPC and Go")
 	flag.IntVar(&o.size, "size", 1024, "post: bytes in a value")
 	flag.IntVar(&o.senders, "senders", 64, "post: requests at once")

@@ -49,22 +49,32 @@ func stream(ctx context.Context, o options, count *tally.Tally) error {
 		}
 	}
 	both.Go(func() error { return acknowledge(ctx, client, done) })
-	both.Go(func() error {
-		messages, err := client.Receive(ctx, &pb.ReceiveRequest{}, calling...)
+	var counted string
+	if o.subscriptions > 0 {
+		counted = "s0"
+	}
+	both.Go(func() error { return receiveBatches(ctx, client, counted, handle, calling...) })
+	for n := 1; n < o.subscriptions; n++ {
+		ackOnly := func(batch *pb.Batch) { done <- verdicts{acks: []string{batch.GetAckId()}} }
+		both.Go(func() error { return receiveBatches(ctx, client, fmt.Sprint("s", n), ackOnly, calling...) })
+	}
+	return both.Wait()
+}
+
+func receiveBatches(ctx context.Context, client pb.ConsumerServiceClient, subscription string, handle func(*pb.Batch), calling ...grpc.CallOption) error {
+	messages, err := client.Receive(ctx, &pb.ReceiveRequest{Subscription: subscription}, calling...)
+	if err != nil {
+		return err
+	}
+	for {
+		message, err := messages.Recv()
 		if err != nil {
 			return err
 		}
-		for {
-			message, err := messages.Recv()
-			if err != nil {
-				return err
-			}
-			if batch := message.GetBatch(); batch != nil {
-				handle(batch)
-			}
+		if batch := message.GetBatch(); batch != nil {
+			handle(batch)
 		}
-	})
-	return both.Wait()
+	}
 }
 
 // verdicts are ack ids. The nacks go first, since an ack of a batch covers all that is left of it.
