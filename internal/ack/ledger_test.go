@@ -355,3 +355,17 @@ func TestEachDeliveryThatIsNoLongerKeptIsReportedOnce(t *testing.T) {
 	d.Ack(whole(d.take(1)))
 	equal(t, "after an ack", dropped(), []uint64{3})
 }
+
+// A holder that is told of lanes drops all that follows a record which it nacks.
+func TestNackOfADoneRecordTakesBackWhatFollows(t *testing.T) {
+	d := newFixture(t, policy(ack.OrderPartition), record.ProgressAt(0), upTo(3)...)
+	d.holder.OpenBatches = 2
+	earlier := d.wantBatch(1, 0)
+	d.TakeBack(earlier, ack.Failure{Outcome: delivery.Returned}, d.now)
+	again := d.wantBatch(1, 0)
+	equal(t, "whether the next follows", d.wantBatch(1, 1).Follows, true)
+
+	d.Ack(whole(earlier))
+	d.Fail(whole(again), ack.Failure{}, d.now)
+	equal(t, "whether the lane goes on", d.wantBatch(2, 1, 2).Follows, false)
+}

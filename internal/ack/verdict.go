@@ -2,6 +2,7 @@ package ack
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -156,22 +157,31 @@ func (l *Ledger) Extendable(ref Ref) delivery.Result {
 
 // failOpen closes the slots that are open, and applies the failure to their records.
 func (l *Ledger) failOpen(d *Delivery, slots []slot, v verdict, f Failure, now time.Time) {
+	// The holder drops what is behind a record that it nacks, even if that one was done meanwhile.
+	dropsBehind := v == nacked && d.holder.OpenBatches > 0
 	var failed []*entry
+	recallFrom := int64(math.MaxInt64)
 	for i := range slots {
-		if s := &slots[i]; s.verdict == open {
-			if e := l.closeSlot(d, s, v); e.state == out {
-				f.send = cmp.Or(f.send, s.send)
-				failed = append(failed, e)
-			}
+		s := &slots[i]
+		if s.verdict != open {
+			continue
+		}
+		e := l.closeSlot(d, s, v)
+		if e.state == out {
+			f.send = cmp.Or(f.send, s.send)
+			failed = append(failed, e)
+		}
+		if e.state == out || dropsBehind {
+			recallFrom = min(recallFrom, s.offset)
 		}
 	}
 	if len(failed) > 0 {
 		l.version++
 		l.applyFailure(failed, f, now)
-		if l.order.strict {
-			l.deliveries.interrupted = true
-			l.recallAfter(failed[0].Offset, f)
-		}
+	}
+	if l.order.strict && recallFrom < math.MaxInt64 {
+		l.deliveries.interrupted = true
+		l.recallAfter(recallFrom, f)
 	}
 	l.closeIfOver(d)
 }
