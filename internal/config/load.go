@@ -72,15 +72,30 @@ func (l *Loader) load(needed ...string) (*Config, error) {
 	if len(process.problems) > 0 {
 		return nil, usageError(process)
 	}
-	process.allowAbsent = l.allowAbsent
-	process.apply(settingsOf(true))
-	subs := l.buildSubscriptions(env, file)
+	subs := l.applySources(env, process, file)
 	all := append(slices.Clone(subs), process)
-	problems, warnings := env.checkUnused()
-	process.problems, process.warnings = append(process.problems, problems...), append(process.warnings, warnings...)
 	if err := usageError(all...); err != nil {
 		return nil, err
 	}
+	resolveAll(process, subs, needed)
+	if err := usageError(all...); err != nil {
+		return nil, err
+	}
+	return &process.process, nil
+}
+
+// applySources parses each value by itself, and returns the subscriptions' builders.
+func (l *Loader) applySources(env *environment, process *builder, file *settingsFile) []*builder {
+	process.allowAbsent = l.allowAbsent
+	process.apply(settingsOf(true))
+	subs := l.buildSubscriptions(env, file)
+	problems, warnings := env.checkUnused()
+	process.problems, process.warnings = append(process.problems, problems...), append(process.warnings, warnings...)
+	return subs
+}
+
+// resolveAll checks the settings against each other, and completes the process's Config.
+func resolveAll(process *builder, subs []*builder, needed []string) {
 	for _, b := range subs {
 		b.checkRequired(needed)
 		b.resolveSubscription()
@@ -89,13 +104,9 @@ func (l *Loader) load(needed ...string) (*Config, error) {
 	process.checkProcess()
 	checkSubscriptionConflicts(subs)
 	resolveAcrossSubscriptions(&process.process, subs)
-	if err := usageError(all...); err != nil {
-		return nil, err
-	}
-	for _, b := range all {
+	for _, b := range append(slices.Clone(subs), process) {
 		process.process.Warnings = appendNew(process.process.Warnings, b.warnings...)
 	}
-	return &process.process, nil
 }
 
 // LoadProcess reads only the settings that find a running sidecar, and does not

@@ -45,11 +45,16 @@ type namedLayer struct {
 
 // readSettingsFile leaves the subscriptions' keys unread if processOnly is set.
 func readSettingsFile(path string, lookup textfile.Lookup, processOnly bool) *settingsFile {
-	f := &settingsFile{top: layer{}, path: path, lookup: lookup}
 	root, err := parseYAML(path)
 	if err != nil {
-		f.problems = append(f.problems, err)
+		return &settingsFile{top: layer{}, problems: []error{err}}
 	}
+	return readSettings(root, path, lookup, processOnly)
+}
+
+// readSettings takes a parsed file, which is nil if it is empty.
+func readSettings(root *yaml.Node, path string, lookup textfile.Lookup, processOnly bool) *settingsFile {
+	f := &settingsFile{top: layer{}, path: path, lookup: lookup}
 	if root == nil {
 		return f
 	}
