@@ -1,0 +1,216 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/clients/go/internal/schedule"
+	"github.com/kafkasidecar/kafka-sidecar/clients/go/internal/wire"
+)
+
+// Run is [Consume] until SIGTERM or SIGINT, for an app that does nothing else. A second
+// signal ends the process at once.
+func Run(handler Handler, options ...Option) error {
+	ctx, restore := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer restore()
+	context.AfterFunc(ctx, restore)
+	return Consume(ctx, handler, options...)
+}
+
+// Consume calls the handler for each record until ctx is done. It then lets running handlers
+// finish, sends their verdicts, gives back the other records, and returns nil.
+//
+// It waits for a sidecar that is not there, and reconnects to one that restarts. It returns an
+// error for what waiting cannot mend, such as a wrong token, an unknown subscription or too
+// weak an ordering. If the sidecar gave that error, [google.golang.org/grpc/status.Code] has its code.
+func Consume(ctx context.Context, handler Handler, options ...Option) error {
+	settings, err := newSettings(options)
+	if err == nil && handler == nil {
+		err = errors.New("the handler is nil")
+	}
+	if err == nil && ctx.Err() == nil {
+		err = newConsumer(ctx, handler, settings).run(context.WithoutCancel(ctx))
+	}
+	if err != nil {
+		return fmt.Errorf("kafka-sidecar: %w", err)
+	}
+	return nil
+}
+
+// consumer is the one goroutine that uses the scheduler. It passes on what the stream, the
+// jobs and the clock have to say, and does what the scheduler decides.
+type consumer struct {
+	settings  *settings
+	handler   Handler
+	scheduler *schedule.Scheduler
+
+	stop <-chan struct{}
+	// tick is nil while none is due.
+	tick     <-chan time.Time
+	finished chan *schedule.Job
+	// returned is closed at the end, for the jobs that were abandoned.
+	returned chan struct{}
+
+	// reconnectDelay is 0 unless the sidecar is known to be away.
+	reconnectDelay time.Duration
+}
+
+func newConsumer(ctx context.Context, handler Handler, s *settings) *consumer {
+	return &consumer{
+		settings: s, handler: handler, stop: ctx.Done(), finished: make(chan *schedule.Job), returned: make(chan struct{}),
+		scheduler: schedule.New(ctx, schedule.Settings{
+			Concurrency: s.concurrency, HandlerTimeout: s.handlerTimeout, StopTimeout: s.stopTimeout, Log: s.log,
+		}),
+	}
+}
+
+// run opens one stream after another, until the scheduler has stopped.
+func (c *consumer) run(ctx context.Context) error {
+	defer close(c.returned)
+	for {
+		// A stop gets one more stream, for verdicts that the last one did not take.
+		last := c.scheduler.Stopping()
+		err := c.serve(ctx)
+		c.scheduler.Disconnect()
+		switch {
+		case err == nil:
+			last = true
+		case isFatal(err):
+			last = true
+			c.scheduler.Stop(time.Now(), err)
+		case !c.scheduler.Stopping():
+			c.backOff(err)
+		}
+		c.awaitReconnect()
+		if c.scheduler.Stopping() && (last || !c.scheduler.Undelivered()) {
+			break
+		}
+	}
+	if c.scheduler.Undelivered() {
+		c.settings.log.Warn("stopping before the sidecar has taken every verdict, so some records may come again")
+	}
+	return c.scheduler.Err()
+}
+
+// serve works with one stream. It returns nil if it has ended the stream for a stop.
+func (c *consumer) serve(ctx context.Context) error {
+	s := startStream(ctx, c.settings)
+	defer s.close()
+	connected, closing := false, false
+	for {
+		if c.scheduler.Stopping() {
+			if c.scheduler.StopOverdue(time.Now()) || !connected && !c.scheduler.Undelivered() {
+				return nil
+			}
+			if connected && !closing && c.readyToClose(s) {
+				closing = true
+				close(s.verdicts)
+			}
+		}
+		var verdicts chan<- *wire.Verdict
+		if connected && !closing {
+			verdicts = s.verdicts
+		}
+		response, ended := c.step(s.responses, verdicts, nil)
+		switch {
+		case ended && closing && errors.Is(s.err, io.EOF):
+			return nil
+		case ended:
+			return s.err
+		case response != nil && !connected:
+			connected, c.reconnectDelay = true, 0
+			c.settings.log.Info("connected to the sidecar", "address", c.settings.address)
+		}
+	}
+}
+
+// readyToClose tells whether a stop has sent all that it has to.
+func (c *consumer) readyToClose(s *stream) bool {
+	if s.firstRelease && c.scheduler.Settled() {
+		// That release takes the end of a stream for a crash, and suspects the records that were held.
+		c.scheduler.ReleaseAll()
+	}
+	return c.scheduler.Settled()
+}
+
+func (c *consumer) backOff(err error) {
+	if c.reconnectDelay == 0 {
+		c.settings.log.Warn("waiting for the sidecar", "address", c.settings.address, "error", err)
+	}
+	c.reconnectDelay = min(max(2*c.reconnectDelay, minReconnectDelay), maxReconnectDelay)
+}
+
+// awaitReconnect waits out the back-off and the running handlers, whose records the next stream would bring again.
+func (c *consumer) awaitReconnect() {
+	delay, cancel := context.WithTimeout(context.Background(), c.reconnectDelay)
+	defer cancel()
+	for delay.Err() == nil && !c.scheduler.Stopping() {
+		c.step(nil, nil, delay.Done())
+	}
+	for !c.scheduler.Idle() {
+		c.step(nil, nil, nil)
+	}
+}
+
+// step begins the jobs that can, and waits for one event. Any of the channels may be nil.
+// It returns the response that has come, or that there will be no more.
+func (c *consumer) step(responses <-chan *wire.Response, verdicts chan<- *wire.Verdict, wake <-chan struct{}) (_ *wire.Response, ended bool) {
+	stop := c.stop
+	if c.scheduler.Stopping() {
+		stop = nil
+	} else if isClosed(stop) {
+		c.scheduler.Stop(time.Now(), nil)
+		return nil, false
+	}
+	for job := c.scheduler.Begin(); job != nil; job = c.scheduler.Begin() {
+		go c.work(job)
+	}
+	if c.tick == nil && c.scheduler.NeedsTicks() {
+		c.tick = time.After(schedule.TickInterval)
+	}
+	verdict := c.scheduler.NextVerdict()
+	if verdict == nil {
+		verdicts = nil
+	}
+	select {
+	case response, open := <-responses:
+		if open {
+			c.receive(response)
+		}
+		return response, !open
+	case verdicts <- verdict:
+		c.scheduler.Sent()
+	case job := <-c.finished:
+		c.scheduler.Finish(job, time.Now())
+	case now := <-c.tick:
+		c.tick = nil
+		c.scheduler.Tick(now)
+	case <-stop: // The next step acts on it.
+	case <-wake:
+	}
+	return nil, false
+}
+
+func (c *consumer) receive(response *wire.Response) {
+	c.scheduler.Receive(response)
+	if callback, partitions := c.settings.callbackFor(response); callback != nil {
+		c.scheduler.Call(partitions, callback)
+	}
+}
+
+func (c *consumer) work(job *schedule.Job) {
+	// This is deferred since a handler may end the goroutine, as t.Fatal does.
+	defer func() {
+		select {
+		case c.finished <- job:
+		case <-c.returned:
+		}
+	}()
+	runJob(job, c.handler, c.stop, c.settings.log)
+}
