@@ -14,6 +14,8 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/clients/go/internal/wire"
 )
 
+const resendTimeout = 2 * time.Second
+
 // Run is [Consume] until SIGTERM or SIGINT, for an app that does nothing else. A second
 // signal ends the process at once.
 func Run(handler Handler, options ...Option) error {
@@ -73,23 +75,18 @@ func newConsumer(ctx context.Context, handler Handler, s *settings) *consumer {
 // run opens one stream after another, until the scheduler has stopped.
 func (c *consumer) run(ctx context.Context) error {
 	defer close(c.returned)
-	for {
-		// A stop gets one more stream, for verdicts that the last one did not take.
-		last := c.scheduler.Stopping()
-		err := c.serve(ctx)
+	for !c.scheduler.Stopping() {
+		closed, err := c.serve(ctx)
 		c.scheduler.Disconnect()
 		switch {
-		case err == nil:
-			last = true
-		case isFatal(err):
-			last = true
+		case err != nil && isFatal(err):
 			c.scheduler.Stop(time.Now(), err)
 		case !c.scheduler.Stopping():
 			c.backOff(err)
 		}
 		c.awaitReconnect()
-		if c.scheduler.Stopping() && (last || !c.scheduler.Undelivered()) {
-			break
+		if !closed {
+			c.resend(ctx)
 		}
 	}
 	if c.scheduler.Undelivered() {
@@ -98,33 +95,31 @@ func (c *consumer) run(ctx context.Context) error {
 	return c.scheduler.Err()
 }
 
-// serve works with one stream. It returns nil if it has ended the stream for a stop.
-func (c *consumer) serve(ctx context.Context) error {
+// serve works with one stream, until that ends with an error or for a stop. With closed,
+// the sidecar has taken every verdict.
+func (c *consumer) serve(ctx context.Context) (closed bool, err error) {
 	s := startStream(ctx, c.settings)
 	defer s.close()
-	connected, closing := false, false
-	for {
+	// verdicts is nil before the first response, and once it is closed.
+	var verdicts chan<- *wire.Verdict
+	for connected := false; ; {
 		if c.scheduler.Stopping() {
-			if c.scheduler.StopOverdue(time.Now()) || !connected && !c.scheduler.Undelivered() {
-				return nil
+			if !connected || c.scheduler.StopOverdue(time.Now()) {
+				return false, nil
 			}
-			if connected && !closing && c.readyToClose(s) {
-				closing = true
-				close(s.verdicts)
+			if verdicts != nil && c.readyToClose(s) {
+				close(verdicts)
+				verdicts = nil
 			}
-		}
-		var verdicts chan<- *wire.Verdict
-		if connected && !closing {
-			verdicts = s.verdicts
 		}
 		response, ended := c.step(s.responses, verdicts, nil)
 		switch {
-		case ended && closing && errors.Is(s.err, io.EOF):
-			return nil
+		case ended && connected && verdicts == nil && errors.Is(s.err, io.EOF):
+			return true, nil
 		case ended:
-			return s.err
+			return false, s.err
 		case response != nil && !connected:
-			connected, c.reconnectDelay = true, 0
+			connected, verdicts, c.reconnectDelay = true, s.verdicts, 0
 			c.settings.log.Info("connected to the sidecar", "address", c.settings.address)
 		}
 	}
@@ -155,6 +150,30 @@ func (c *consumer) awaitReconnect() {
 	}
 	for !c.scheduler.Idle() {
 		c.step(nil, nil, nil)
+	}
+}
+
+// resend sends by calls what the last stream may have lost. The next stream would bring those
+// records again before it took their verdicts. It gets the ones that fail here.
+func (c *consumer) resend(ctx context.Context) {
+	if c.scheduler.NextVerdict() == nil {
+		return
+	}
+	// A call with outputs can wait for the ack of a record that only a stream can bring.
+	ctx, cancel := context.WithTimeout(ctx, resendTimeout)
+	defer cancel()
+	conn, err := c.settings.dial()
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	for verdict := c.scheduler.NextVerdict(); verdict != nil; verdict = c.scheduler.NextVerdict() {
+		result, err := callVerdict(ctx, c.settings, conn, *verdict)
+		if err != nil {
+			return
+		}
+		c.scheduler.Sent()
+		c.scheduler.Receive(&wire.Response{Result: result})
 	}
 }
 

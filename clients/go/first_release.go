@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/kafkasidecar/kafka-sidecar/clients/go/internal/wire"
 )
@@ -41,42 +40,14 @@ func (s *stream) sendByCalls(ctx context.Context, conn *grpc.ClientConn) error {
 		if err != nil {
 			return err
 		}
-		result, err := s.call(ctx, conn, *verdict)
-		if err != nil {
-			return err
+		result := &wire.Result{VerdictID: verdict.ID, Code: codes.Unavailable, Message: cannotPublish}
+		if verdict.Verb != wire.AckAndPublish {
+			if result, err = callVerdict(ctx, s.settings, conn, *verdict); err != nil {
+				return err
+			}
 		}
 		if result.VerdictID != 0 || result.Code != codes.OK {
 			s.responses <- &wire.Response{Result: result}
 		}
-	}
-}
-
-// call returns the result that Consume would give.
-func (s *stream) call(ctx context.Context, conn *grpc.ClientConn, v wire.Verdict) (*wire.Result, error) {
-	var method string
-	switch v.Verb {
-	case wire.AckAndPublish:
-		return &wire.Result{VerdictID: v.ID, Code: codes.Unavailable, Message: cannotPublish}, nil
-	case wire.Ack:
-		method = "Ack"
-	case wire.Nack:
-		method = "Nack"
-	case wire.Release:
-		method, v.Verb, v.Unavailable, v.Reason = "Nack", wire.Nack, true, "the app gave back records that it had not begun"
-	case wire.Reject:
-		method = "Reject"
-	case wire.Extend:
-		method = "Extend"
-	}
-	ctx, err := s.settings.authorize(ctx)
-	if err != nil {
-		return nil, err
-	}
-	err = conn.Invoke(ctx, consumerService+method, v.CallRequest(), new([]byte))
-	switch st := status.Convert(err); st.Code() {
-	case codes.OK, codes.FailedPrecondition, codes.InvalidArgument:
-		return &wire.Result{VerdictID: v.ID, Code: st.Code(), Message: st.Message()}, nil
-	default:
-		return nil, err
 	}
 }

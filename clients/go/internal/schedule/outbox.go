@@ -28,8 +28,8 @@ type message struct {
 
 // outbox holds verdicts until the sidecar is known to have them.
 //
-// A stream that breaks may lose the last that were sent. If later ones then counted on the
-// next stream, an old record would come again after newer ones. So they are all sent again.
+// A stream that breaks may lose the last that were sent. If later ones then
+// counted, an old record would come again after newer ones. So they are all sent again.
 type outbox struct {
 	// lastAsked is the number of the last ack or nack that asked for a result.
 	lastNumber, lastAsked uint64
@@ -81,12 +81,15 @@ func (o *outbox) confirm(id uint64) *message {
 	return m
 }
 
-// rewind makes all that the sidecar may not have ready for the next stream.
+// rewind makes all that the sidecar may not have ready again. Each then asks for a result.
 func (o *outbox) rewind() {
 	o.ready = slices.DeleteFunc(o.ready, func(m *message) bool { return m.lane != nil || !m.lasting() })
 	o.ready = slices.AppendSeq(append(o.ready, o.unconfirmed...), maps.Values(o.awaited))
 	slices.SortFunc(o.ready, func(a, b *message) int { return cmp.Compare(a.number, b.number) })
 	o.unconfirmed = nil
+	for _, m := range o.ready {
+		m.ID = m.number
+	}
 }
 
 func (o *outbox) empty() bool { return len(o.ready) == 0 && len(o.awaited) == 0 }

@@ -66,7 +66,7 @@ type Verdict struct {
 
 // ConsumeRequest encodes the verdict for the stream.
 func (v *Verdict) ConsumeRequest() []byte {
-	head := v.CallRequest()
+	head := v.withoutOutputs()
 	size := len(head) + OutputsSize(v.Outputs)
 	const framingBytes = 32
 	request := make([]byte, 0, size+framingBytes)
@@ -75,9 +75,11 @@ func (v *Verdict) ConsumeRequest() []byte {
 	return appendNumber(request, 8, v.ID)
 }
 
-// CallRequest encodes the request of the verb's own call, without any outputs. It brings
-// the reason and the delay into range, since the sidecar would refuse the verdict.
-func (v *Verdict) CallRequest() (request []byte) {
+// CallRequest encodes the request of the verb's own call.
+func (v *Verdict) CallRequest() []byte { return appendOutputs(v.withoutOutputs(), 2, v.Outputs) }
+
+// withoutOutputs brings the reason and the delay into range, or the sidecar would refuse the verdict.
+func (v *Verdict) withoutOutputs() (request []byte) {
 	for _, id := range v.AckIDs {
 		request = appendString(request, 1, id)
 	}

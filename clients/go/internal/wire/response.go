@@ -186,6 +186,17 @@ func decodeResult(data []byte) (*Result, error) {
 	return r, f.err
 }
 
+// DecodeCallResponse reads the response of any verdict's own call.
+func DecodeCallResponse(data []byte) (notAccepted []Cause, err error) {
+	f := fields{rest: data}
+	for f.next() {
+		if f.tag == 1<<3|delimited {
+			notAccepted = append(notAccepted, nested(&f, decodeCause))
+		}
+	}
+	return notAccepted, f.err
+}
+
 // decodeCause reads a NotAccepted.
 func decodeCause(data []byte) (cause Cause, err error) {
 	f := fields{rest: data}
