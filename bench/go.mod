@@ -6,6 +6,7 @@ require (
 	github.com/confluentinc/confluent-avro-go/v2 v2.32.0
 	github.com/confluentinc/confluent-kafka-go/v2 v2.15.1
 	github.com/kafkasidecar/kafka-sidecar v0.0.0
+	github.com/kafkasidecar/kafka-sidecar/clients/go v0.0.0
 	github.com/twmb/franz-go v1.22.3
 	github.com/twmb/franz-go/pkg/kadm v1.20.0
 	github.com/twmb/franz-go/pkg/sr v1.9.0
@@ -61,3 +62,5 @@ require (
 )
 
 replace github.com/kafkasidecar/kafka-sidecar => ../
+
+replace github.com/kafkasidecar/kafka-sidecar/clients/go => ../clients/go

@@ -1,5 +1,5 @@
-// Command app plays the benchmark's applications: a gRPC client of the sidecar,
-// a Kafka consumer of its own, a webhook receiver, and a bare HTTP client.
+// Command app plays the benchmark's applications: the Go client, the generated
+// one, a Kafka consumer of its own, a webhook receiver, and a bare HTTP client.
 package main
 
 import (
@@ -24,7 +24,7 @@ type options struct {
 
 func main() {
 	var o options
-	flag.StringVar(&o.role, "role", "", "stream, poll, receive or post")
+	flag.StringVar(&o.role, "role", "", "client, stream, poll, receive or post")
 	flag.StringVar(&o.addr, "addr", "", "the sidecar, the broker or the URL to post to")
 	flag.StringVar(&o.group, "group", "", "poll: the consumer group")
 	flag.StringVar(&o.topic, "topic", "", "poll: the topic")
@@ -50,12 +50,14 @@ func main() {
 func run(o options) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	if (o.role == "stream" || o.role == "poll") && !o.untuned {
+	if (o.role == "client" || o.role == "stream" || o.role == "poll") && !o.untuned {
 		// With so small a heap, the default collects after every few batches.
 		debug.SetGCPercent(400)
 	}
 	count := tally.New(o.Plan, os.Stdout)
 	switch o.role {
+	case "client":
+		err = client(ctx, o, count)
 	case "stream":
 		err = stream(ctx, o, count)
 	case "poll":
@@ -65,7 +67,7 @@ func run(o options) (err error) {
 	case "post":
 		return post(ctx, o)
 	default:
-		return fmt.Errorf("-role %q is none of stream, poll, receive and post", o.role)
+		return fmt.Errorf("-role %q is none of client, stream, poll, receive and post", o.role)
 	}
 	if missing := count.Missing(); missing > 0 {
 		log.Printf("%d of %d records did not arrive", missing, o.Records)
