@@ -2,6 +2,7 @@
 # Takes orders from the sidecar with curl and jq: consume.sh [ADDRESS]
 set -uo pipefail
 api=http://${1:-127.0.0.1:7071}/v1
+curl=(curl --silent --show-error --fail --noproxy '*')
 
 # The app's own work, given a record's id and its value in base64.
 handle() {
@@ -10,28 +11,38 @@ handle() {
 	sleep 0.1 # Stands for a call to a database.
 }
 
-answer() {
-	curl --silent --show-error --fail --output /dev/null "$api/$1" --data "{\"ackIds\": [\"$2\"]}"
-}
-
-# The stream is one JSON message a line. With maxBatch=1 each holds one record.
-receive() {
-	local line id ack_id value verdict
-	while [[ ! $stopping ]] && read -r line <&3; do
-		read -r id ack_id value < <(jq -r '.result.batch.records[0] // empty | "\(.id) \(.ackId) \(.value // "")"' <<<"$line") || continue
-		if handle "$id" "$value"; then verdict=ack; else verdict=nack; fi
-		answer "$verdict" "$ack_id" || return
-	done
-}
-
-# A stop ends the stream, but the record in hand still gets its verdict.
-stopping='' stream=''
-trap 'stopping=yes; kill "$stream" 2>/dev/null' TERM INT
-while [[ ! $stopping ]]; do
-	exec 3< <(exec curl --silent --show-error --fail --no-buffer "$api/subscriptions/default/records?maxBatch=1")
+# Opens the stream, which is one JSON message a line, and puts a line for each record on
+# descriptor 3. With one record at a time none waits here, where a rebalance or an earlier
+# record's failure could take it back. So this app is right in every ordering.
+open_stream() {
+	exec 4< <(exec "${curl[@]}" --no-buffer "$api/subscriptions/default/records?maxInFlight=1")
 	stream=$!
-	receive
-	kill "$stream" 2>/dev/null
-	[[ $stopping ]] || { echo reconnecting >&2 && sleep 1; }
+	exec 3< <(jq --unbuffered -r '.result.batch.records[]? | "\(.id) \(.ackId) \(.value // "")"' <&4)
+}
+
+close_stream() { kill "$stream" 2>/dev/null; }
+
+answer() { "${curl[@]}" --output /dev/null "$api/$1" --data "{\"ackIds\": [\"$2\"]}"; }
+
+# The stream must outlast the record in hand, or the sidecar gives that to another pod.
+stop() {
+	stopping=yes
+	[[ $working ]] || exit 0
+}
+
+stopping='' working='' stream=''
+trap stop TERM INT
+trap close_stream EXIT
+while true; do
+	open_stream
+	while read -r id ack_id value <&3; do
+		working=yes
+		if handle "$id" "$value"; then verdict=ack; else verdict=nack; fi
+		# Without its verdict the record would stay open, and nothing more would come.
+		answer "$verdict" "$ack_id" || close_stream
+		working=''
+		[[ $stopping ]] && exit 0
+	done
+	echo reconnecting >&2
+	sleep 1
 done
-exit 0

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import sys
+import threading
 import time
 from contextlib import closing
 from typing import Annotated
@@ -12,6 +13,8 @@ from fastapi import FastAPI, Header
 from pydantic import BaseModel
 
 DATABASE = os.environ.get("ORDERS_DATABASE", "orders.db")
+# Records come side by side, and SQLite fails a writer that has waited for five seconds.
+WRITER = threading.Lock()
 
 app = FastAPI()
 
@@ -27,7 +30,7 @@ class Order(BaseModel):
 @app.post("/events", status_code=204)
 def receive(order: Order, sidecar_record_id: Annotated[str, Header()]) -> None:
     # The id is stored in one transaction with the work: both happen, or neither.
-    with closing(sqlite3.connect(DATABASE)) as db, db:
+    with WRITER, closing(sqlite3.connect(DATABASE)) as db, db:
         seen = db.execute("INSERT OR IGNORE INTO seen VALUES (?)", [sidecar_record_id])
         if seen.rowcount == 0:
             print("already stored", sidecar_record_id, flush=True)

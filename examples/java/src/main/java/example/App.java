@@ -1,7 +1,6 @@
 package example;
 
 import com.google.gson.JsonParser;
-import io.grpc.Context;
 import io.grpc.Grpc;
 import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannel;
@@ -14,13 +13,20 @@ import io.kafkasidecar.v1.ReceiveRequest;
 import io.kafkasidecar.v1.ReceiveResponse;
 import io.kafkasidecar.v1.Record;
 import java.util.Iterator;
-import java.util.List;
-import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
 
-/** Takes orders from the sidecar's gRPC stream. */
+/** Takes orders from the sidecar's gRPC stream, with nothing but generated code. */
 public final class App {
-  /** Only the stream runs in this context, so the record in hand gets its verdict after a stop. */
-  private static final Context.CancellableContext RUNNING = Context.ROOT.withCancellation();
+  /**
+   * Asks for one record at a time. None then waits in the app, where a rebalance or an earlier
+   * record's failure could take it back. So this app is right in every ordering.
+   */
+  private static final ReceiveRequest ONE_AT_A_TIME =
+      ReceiveRequest.newBuilder().setMaxInFlight(1).build();
+
+  /** Held from a record's start to its verdict. It is fair, so a stop is next in line. */
+  private static final Lock WORKING = new ReentrantLock(true);
 
   private App() {}
 
@@ -31,59 +37,48 @@ public final class App {
     Thread.sleep(100); // Stands for a call to a database.
   }
 
-  /** Takes the sidecar's address as an optional argument. */
-  public static void main(String[] args) throws Exception {
-    String address = args.length > 0 ? args[0] : "127.0.0.1:7070";
-    CompletableFuture<Void> stopped = new CompletableFuture<>();
-    Runnable stop =
-        () -> {
-          RUNNING.cancel(null);
-          stopped.join();
-        };
-    Runtime.getRuntime().addShutdownHook(new Thread(stop));
-    try {
-      while (!RUNNING.isCancelled()) {
-        receive(address);
-      }
-    } finally {
-      stopped.complete(null);
-    }
-  }
-
-  private static void receive(String address) throws Exception {
-    ManagedChannel channel =
-        Grpc.newChannelBuilder(address, InsecureChannelCredentials.create()).build();
-    try {
-      ConsumerServiceBlockingStub client = ConsumerServiceGrpc.newBlockingStub(channel);
-      Iterator<ReceiveResponse> stream =
-          RUNNING.call(() -> client.receive(ReceiveRequest.getDefaultInstance()));
-      while (stream.hasNext()) {
-        work(client, stream.next().getBatch().getRecordsList());
-      }
-    } catch (StatusRuntimeException error) {
-      if (!RUNNING.isCancelled()) {
-        System.err.println("reconnecting: " + error.getMessage());
-        Thread.sleep(1000);
-      }
-    } finally {
-      channel.shutdownNow();
-    }
-  }
-
-  private static void work(ConsumerServiceBlockingStub client, List<Record> records)
-      throws InterruptedException {
-    for (Record record : records) {
-      if (RUNNING.isCancelled()) {
-        return;
-      }
-      String id = record.getAckId();
+  /** Takes the sidecar's address from the variable KAFKA_SIDECAR_ADDRESS. */
+  public static void main(String[] args) throws InterruptedException {
+    String address = System.getenv().getOrDefault("KAFKA_SIDECAR_ADDRESS", "127.0.0.1:7070");
+    // The stream must outlast the record in hand, or the sidecar gives that to another pod.
+    Runtime.getRuntime().addShutdownHook(new Thread(WORKING::lock));
+    while (true) {
+      ManagedChannel channel =
+          Grpc.newChannelBuilder(address, InsecureChannelCredentials.create()).build();
       try {
-        handle(record);
-      } catch (RuntimeException error) {
-        client.nack(NackRequest.newBuilder().addAckIds(id).setReason(error.toString()).build());
-        return; // The rest of the batch comes again, behind this record.
+        receive(ConsumerServiceGrpc.newBlockingStub(channel));
+      } catch (StatusRuntimeException error) {
+        System.err.println("reconnecting: " + error.getMessage());
+      } finally {
+        channel.shutdownNow();
       }
-      client.ack(AckRequest.newBuilder().addAckIds(id).build());
+      Thread.sleep(1000);
     }
+  }
+
+  private static void receive(ConsumerServiceBlockingStub client) throws InterruptedException {
+    Iterator<ReceiveResponse> stream = client.receive(ONE_AT_A_TIME);
+    while (stream.hasNext()) {
+      for (Record record : stream.next().getBatch().getRecordsList()) {
+        WORKING.lock();
+        try {
+          work(client, record);
+        } finally {
+          WORKING.unlock();
+        }
+      }
+    }
+  }
+
+  private static void work(ConsumerServiceBlockingStub client, Record record)
+      throws InterruptedException {
+    String id = record.getAckId();
+    try {
+      handle(record);
+    } catch (RuntimeException error) {
+      client.nack(NackRequest.newBuilder().addAckIds(id).setReason(error.toString()).build());
+      return;
+    }
+    client.ack(AckRequest.newBuilder().addAckIds(id).build());
   }
 }
