@@ -173,12 +173,12 @@ func TestRegistryCertificates(t *testing.T) {
 
 	encrypted := write(t, "key", strings.ReplaceAll(own.KeyPEM, "PRIVATE KEY", "ENCRYPTED PRIVATE KEY"))
 	for file, want := range map[string]string{
-		prefixed("truststore.location=" + write(t, "trust.jks", "\xfe\xed\xfe\xed")):                  "keytool -importkeystore",
+		prefixed("truststore.location=" + write(t, "trust.jks", "\xce\xce\xce\xce")):                  "keytool -importkeystore",
 		prefixed("keystore.location="+write(t, "k", own.KeyStore("b")), "keystore.password=hunter2"):  ":2: schema.registry.ssl.keystore.location: the store's password is wrong",
 		prefixed("certificate.location=" + certFile):                                                  "no private key",
 		prefixed("key.location=" + keyFile):                                                           "no certificate",
 		prefixed("certificate.location="+certFile, "key.location="+write(t, "k", other.KeyPEM)):       "does not match",
-		prefixed("certificate.location="+certFile, "key.location="+encrypted, "key.password=hunter2"): "openssl pkey",
+		prefixed("certificate.location="+certFile, "key.location="+encrypted, "key.password=hunter2"): "ssl.key.password does not decrypt",
 		prefixed("certificate.location="+certFile, "keystore.location="+certFile):                     "keep one of them",
 	} {
 		refused(t, decoding+javaFile(t, file), want)

@@ -174,7 +174,7 @@ func TestBadKafkaFlags(t *testing.T) {
 		tls + "ssl.ca.location=absent":                                                                    `cannot read "absent"`,
 		tls + "ssl.ca.location=" + write(t, "ca", ca.CertPEM+ca.CertPEM[:99]):                             "cut short",
 		tls + "ssl.certificate.location=" + write(t, "c", ca.CertPEM):                                     "no private key",
-		tls + "ssl.keystore.location=" + write(t, "k", "\xfe\xed\xfe\xed"):                                "keytool -importkeystore",
+		tls + "ssl.keystore.location=" + write(t, "k", "\xce\xce\xce\xce"):                                "keytool -importkeystore",
 		tls + "ssl.keystore.password=hunter2 -X ssl.keystore.location=" + write(t, "k", ca.KeyStore("k")): "password is wrong",
 		tls + "ssl.keystore.location=" + write(t, "k", ca.CertPEM+ca.Issue("x").KeyPEM):                   "does not belong",
 	})

@@ -5,8 +5,10 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config/textfile"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/tlsfile"
 )
 
 // AbsentFile is the warning for a file that was allowed to be absent.
@@ -16,7 +18,9 @@ const AbsentFile = "the file does not exist here, so it is not checked; it must 
 var checkedTogether = [][]string{
 	{caPEM, "ssl.ca.location", truststore, truststorePassword},
 	{certificatePEM, keyPEM, "ssl.certificate.location", "ssl.key.location", keystore, keystorePassword, keyPassword},
+	{tokenEndpointTrust.name, passwordOf(tokenEndpointTrust.name)},
 	{"ssl.crl.location"},
+	{"https.ca.location"},
 }
 
 // withoutAbsentFiles returns the settings that can be checked with the files that exist.
@@ -46,4 +50,7 @@ func (b *builder) withoutAbsentFiles() Settings {
 	return s
 }
 
-func isAbsent(path string) bool { return errors.Is(textfile.Readable(path), fs.ErrNotExist) }
+// isAbsent is false of a location on Java's class path, which no pod has either.
+func isAbsent(path string) bool {
+	return errors.Is(textfile.Readable(path), fs.ErrNotExist) && !strings.HasPrefix(path, tlsfile.ClassPath)
+}

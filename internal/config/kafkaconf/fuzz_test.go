@@ -1,8 +1,6 @@
 package kafkaconf
 
 import (
-	"bytes"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
@@ -134,24 +132,6 @@ func FuzzAssignors(f *testing.F) {
 		again, dropped, _ := translateAssignors(strings.Join(kept, ","))
 		if len(kept) == 0 || len(kept) > 1 && slices.Contains(kept, cooperativeSticky) || !slices.Equal(again, kept) || len(dropped) > 0 {
 			t.Fatalf("%q is read as %q", list, kept)
-		}
-	})
-}
-
-func FuzzPEM(f *testing.F) {
-	f.Add(bytes.Repeat([]byte("der"), 40))
-	f.Add([]byte("-----BEGIN CERTIFICATE-----AA"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if found, err := decodePEM(string(data)); err == nil && found.certificates != "" && !bytes.Contains(data, []byte("Proc-Type:")) {
-			if block, _ := pem.Decode([]byte(found.certificates)); block == nil {
-				t.Fatalf("%q is read as %q", data, found.certificates)
-			}
-		}
-		want := pemData{encodePEM("CERTIFICATE", data), encodePEM("PRIVATE KEY", data)}
-		for _, lineBreak := range []string{"\n", "\r\n", "", " ", `\n`} {
-			if got, err := decodePEM(strings.ReplaceAll(want.key+want.certificates, "\n", lineBreak)); got != want {
-				t.Fatalf("with the line break %q it is read as %q, %v", lineBreak, got, err)
-			}
 		}
 	})
 }

@@ -8,12 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kafkasidecar/kafka-sidecar/internal/config/kafkaconf"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/tlsfile"
 )
 
 const (
 	checkName        = "ssl.endpoint.identification.algorithm"
 	checkCertificate = "enable.ssl.certificate.verification"
+	keyPassword      = "ssl.key.password"
 )
 
 // Each property that holds or points to TLS material. Java's names come first, then librdkafka's.
@@ -23,7 +24,7 @@ var (
 	keySources   = []string{"ssl.keystore.location", "ssl.keystore.key", "ssl.key.location", "ssl.key.pem"}
 
 	tlsProperties = slices.Concat(trustSources, certSources, keySources[1:],
-		[]string{"ssl.truststore.password", "ssl.keystore.password", "ssl.key.password", checkName, checkCertificate})
+		[]string{"ssl.truststore.password", "ssl.keystore.password", keyPassword, checkName, checkCertificate})
 )
 
 // TLS is what a connection to the registry trusts and shows, as PEM.
@@ -57,21 +58,28 @@ func (s Settings) ReadTLS() (TLS, error) {
 	if t.CA, err = readTrust(trust); err != nil {
 		return TLS{}, err
 	}
-	t.Certificate, t.Key, err = readIdentity(certificate, key)
+	own, err := readIdentity(certificate, key, p.value(keyPassword))
+	t.Certificate, t.Key = own.Certificates, own.Key
 	return t, err
 }
 
 // A material is one source of certificates or a key.
 type material struct {
-	read  func() (certificates, key string, err error)
+	// file is read if there is no text.
+	file  tlsfile.File
+	text  string
 	blame func(error) error
 }
 
-func flagMaterial(setting, path string) material {
-	return material{
-		read:  func() (string, string, error) { return kafkaconf.ReadPEMFile(path, "") },
-		blame: func(err error) error { return &SettingError{setting, err} },
+func (m material) read() (tlsfile.Material, error) {
+	if m.text != "" {
+		return tlsfile.DecodePEM(m.text)
 	}
+	return m.file.Read()
+}
+
+func flagMaterial(setting, path string) material {
+	return material{file: tlsfile.File{Path: path}, blame: func(err error) error { return &SettingError{setting, err} }}
 }
 
 func (p Properties) material(names ...string) (found []material) {
@@ -81,11 +89,9 @@ func (p Properties) material(names ...string) (found []material) {
 		}
 		m := material{blame: func(err error) error { return p.errorf(name, "%w", err) }}
 		if store, isFile := strings.CutSuffix(name, ".location"); isFile {
-			m.read = func() (string, string, error) {
-				return kafkaconf.ReadPEMFile(p.value(name), p.value(store+".password"))
-			}
+			m.file = tlsfile.File{Path: p.value(name), Password: p.value(store + ".password"), KeyPassword: p.value(keyPassword)}
 		} else {
-			m.read = func() (string, string, error) { return kafkaconf.DecodePEM(p.value(name)) }
+			m.text = p.value(name)
 		}
 		found = append(found, m)
 	}
@@ -94,54 +100,63 @@ func (p Properties) material(names ...string) (found []material) {
 
 func readTrust(sources []material) (all string, err error) {
 	for _, source := range sources {
-		certificates, _, err := source.read()
-		if err == nil && !x509.NewCertPool().AppendCertsFromPEM([]byte(certificates)) {
+		source.file.Trust = true
+		found, err := source.read()
+		if err == nil && !x509.NewCertPool().AppendCertsFromPEM([]byte(found.Certificates)) {
 			err = errors.New("it holds no certificate")
 		}
 		if err != nil {
 			return "", source.blame(err)
 		}
-		all += certificates
+		all += found.Certificates
 	}
 	return all, nil
 }
 
 // readIdentity takes the key from the certificate's file if it has no source of
 // its own, as Python's client does.
-func readIdentity(certificates, keys []material) (certificate, key string, err error) {
+func readIdentity(certificates, keys []material, password string) (own tlsfile.Material, err error) {
 	switch {
 	case len(certificates) == 0 && len(keys) == 0:
-		return "", "", nil
+		return own, nil
 	case len(certificates) == 0:
-		return "", "", keys[0].blame(errors.New("there is a private key but no certificate"))
+		return own, keys[0].blame(errors.New("there is a private key but no certificate"))
 	case len(certificates) > 1:
-		return "", "", certificates[1].blame(errors.New("another property gives the client's certificate too; keep one of them"))
+		return own, certificates[1].blame(errors.New("another property gives the client's certificate too; keep one of them"))
 	case len(keys) > 1:
-		return "", "", keys[1].blame(errors.New("another property gives the client's key too; keep one of them"))
+		return own, keys[1].blame(errors.New("another property gives the client's key too; keep one of them"))
 	}
 	source := certificates[0]
-	if certificate, key, err = source.read(); err != nil || certificate == "" {
-		return "", "", source.blame(cmp.Or(err, errors.New("it holds no certificate")))
+	if own, err = source.read(); err != nil || own.Certificates == "" {
+		return own, source.blame(cmp.Or(err, errors.New("it holds no certificate")))
 	}
 	if len(keys) > 0 {
 		source = keys[0]
-		_, key, err = source.read()
+		separate, err := source.read()
+		if err != nil {
+			return own, source.blame(err)
+		}
+		own.Key = separate.Key
 	}
-	if err = cmp.Or(err, checkKey(certificate, key)); err != nil {
-		return "", "", source.blame(err)
+	if own, err = usable(own, password); err != nil {
+		return own, source.blame(err)
 	}
-	return certificate, key, nil
+	return own, nil
 }
 
-func checkKey(certificate, key string) error {
-	if key == "" {
-		return errors.New("it holds no private key for the certificate")
+// usable decrypts the key, and checks that it is the certificate's.
+func usable(own tlsfile.Material, password string) (tlsfile.Material, error) {
+	switch {
+	case own.Key == "":
+		return own, errors.New("it holds no private key for the certificate")
+	case tlsfile.IsEncrypted(own.Key) && password == "":
+		return own, errors.New("the private key is encrypted; set " + prefix + keyPassword + " in --kafka-config")
 	}
-	if strings.Contains(key, "ENCRYPTED") {
-		return errors.New("an encrypted PEM key cannot be used for the registry; decrypt it with \"openssl pkey -in KEY -out plain.pem\", or use a PKCS#12 store")
+	own, err := own.DecryptKey(password)
+	if err == nil {
+		_, err = tls.X509KeyPair([]byte(own.Certificates), []byte(own.Key))
 	}
-	_, err := tls.X509KeyPair([]byte(certificate), []byte(key))
-	return err
+	return own, err
 }
 
 // tlsWarnings names the TLS properties, for a registry that is reached without TLS.
