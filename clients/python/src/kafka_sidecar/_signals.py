@@ -1,0 +1,49 @@
+"""Stops consumers on SIGTERM and SIGINT, unless the app sees to that itself."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+# A process has one handler for a signal, and an event loop may run several consumers.
+# Only the main thread touches these.
+_stops: list[Callable[[], None]] = []
+_replaced: dict[signal.Signals, Any] = {}
+
+
+@contextmanager
+def stop_on_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """Has the first signal call `stop`. A second one does what it would without us.
+
+    It does nothing off the main thread, and nothing if SIGTERM has a handler already, as it has
+    under Uvicorn or Gunicorn: whoever set that is in charge of stopping.
+    """
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    if not on_main_thread or signal.getsignal(signal.SIGTERM) not in (signal.SIG_DFL, _stop_all):
+        yield
+        return
+    _stops.append(stop)
+    try:
+        for number in signal.SIGTERM, signal.SIGINT:
+            if signal.getsignal(number) not in (signal.SIG_IGN, None, _stop_all):
+                _replaced[number] = signal.signal(number, _stop_all)
+        yield
+    finally:
+        _stops.remove(stop)
+        if not _stops:
+            _restore()
+
+
+def _stop_all(_number: int, _frame: FrameType | None) -> None:
+    _restore()
+    for stop in _stops:
+        stop()
+
+
+def _restore() -> None:
+    while _replaced:
+        number, handler = _replaced.popitem()
+        if signal.getsignal(number) is _stop_all:
+            signal.signal(number, handler)
