@@ -42,10 +42,10 @@ linters:
             - "!$test"
             - "!**/test/**"
             - "!**/bench/**"
-            - "!**/internal/demo/**"
+            - "!**/internal/embedded/**"
           deny:
             - pkg: github.com/twmb/franz-go
-              desc: franz-go is for tests and the demo; the product uses confluent-kafka-go
+              desc: franz-go is for tests and the embedded broker; the product uses confluent-kafka-go
           list-mode: lax
           allow:
             - github.com/twmb/franz-go/pkg/sr$

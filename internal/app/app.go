@@ -29,9 +29,16 @@ type pipeline struct {
 	webhook *webhook.Sender
 }
 
+// Running is a sidecar whose listeners are bound.
+type Running struct {
+	Addresses server.Addresses
+	// Status is in the order of the settings. It still has the totals after Run has returned.
+	Status func() []*pb.SubscriptionStatus
+}
+
 // Run consumes until the context ends or something is fatal, and then drains.
 // started, which may be nil, is called once the listeners are bound.
-func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, started func(server.Addresses)) error {
+func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, started func(Running)) error {
 	for _, warning := range cfg.Warnings {
 		log.Warn("a setting has no effect", "detail", warning)
 	}
@@ -55,7 +62,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, started func
 	at := listeners.Addresses()
 	log.Info("listening", "grpc", at.GRPC, "http", at.HTTP, "health", at.Health)
 	if started != nil {
-		started(at)
+		started(Running{at, func() []*pb.SubscriptionStatus { return statusOf(pipelines) }})
 	}
 	return runAll(ctx, pipelines, listeners.Failed())
 }

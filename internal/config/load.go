@@ -20,6 +20,8 @@ type Loader struct {
 	environ func() []string
 
 	allowAbsent bool
+	// replacer is set during LoadLocal.
+	replacer *replacer
 }
 
 // AddFlags adds a flag for every setting.
@@ -87,6 +89,7 @@ func (l *Loader) load(needed ...string) (*Config, error) {
 // applySources parses each value by itself, and returns the subscriptions' builders.
 func (l *Loader) applySources(env *environment, process *builder, file *settingsFile) []*builder {
 	process.allowAbsent = l.allowAbsent
+	l.replacer.adaptProcess(process)
 	process.apply(settingsOf(true))
 	subs := l.buildSubscriptions(env, file)
 	problems, warnings := env.checkUnused()
@@ -144,7 +147,7 @@ func (l *Loader) readSources(env *environment, processOnly bool) (*builder, *set
 		file = readSettingsFile(path, env.lookup, processOnly)
 	}
 	process.layers = append(process.layers, file.top)
-	process.problems = append(process.problems, file.problems...)
+	process.problems = append(process.problems, l.replacer.excuse(file.problems)...)
 	return process, file
 }
 
@@ -164,6 +167,7 @@ func (l *Loader) buildSubscriptions(env *environment, file *settingsFile) []*bui
 			place--
 		}
 		b.layers = slices.Insert(b.layers, place, b.readKafkaConfig(env.lookup))
+		l.replacer.adaptSubscription(b)
 		b.apply(settingsOf(false))
 		builders = append(builders, b)
 	}

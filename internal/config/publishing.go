@@ -56,6 +56,11 @@ func (p *Publishing) Encodes() bool { return p.EncodeValue || p.EncodeKey }
 // Named lists the topics that are allowed by name.
 func (p *Publishing) Named() []string { return slices.DeleteFunc(slices.Clone(p.Topics), isPattern) }
 
+// Allows tells whether the app may write to a topic.
+func (p *Publishing) Allows(topic string) bool {
+	return IsTopicName(topic) && selects(p.Topics, topic) && p.WhyKept(topic) == ""
+}
+
 func publishingSettings() []setting {
 	return []setting{
 		{

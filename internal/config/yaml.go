@@ -125,6 +125,7 @@ func (f *settingsFile) readSubscription(item *yaml.Node, origin string) namedLay
 func (f *settingsFile) readSetting(into layer, m member, settings []setting, otherKey string) {
 	origin := f.at(m.line, m.key)
 	s, ok := findSetting(settings, m.key)
+	defer f.attribute(len(f.problems), s.name)
 	switch {
 	case !ok:
 		f.addProblem(origin, "unknown key%s", suggest.Hint("%q", nearestSetting(m.key, append(namesOf(settings), otherKey))))

@@ -2,6 +2,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,12 +10,16 @@ import (
 	"sync"
 	"time"
 
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
+	"github.com/kafkasidecar/kafka-sidecar/internal/embedded"
 	"github.com/kafkasidecar/kafka-sidecar/internal/server"
+	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
 )
 
 const (
-	topic = "orders"
-	group = "demo"
+	topic      = "orders"
+	group      = "demo"
+	partitions = 3
 )
 
 // Options say how long the demo runs and which app it feeds.
@@ -25,38 +30,47 @@ type Options struct {
 	Webhook string
 	// NoApp leaves the stream to the user's own app.
 	NoApp bool
+	// Listen has the listeners that the user has chosen, and KafkaListen the broker's.
+	Listen      server.Addresses
+	KafkaListen string
 }
 
 func (o Options) sampleApp() bool { return o.Webhook == "" && !o.NoApp }
 
-// Run prints what happens to out, and passes the sidecar's warnings on to log.
+// Run prints what happens to out, and passes the sidecar's warnings on to log. It fails
+// if the user's own app has acknowledged nothing.
 func Run(ctx context.Context, options Options, out io.Writer, log *slog.Logger) error {
-	kafka, err := startBroker()
+	kafka, err := embedded.StartBroker(options.KafkaListen, partitions)
 	if err != nil {
 		return err
 	}
-	defer kafka.close()
-	registry, err := startRegistry(ctx)
+	defer kafka.Close()
+	if err := kafka.CreateTopic(topic, partitions); err != nil {
+		return err
+	}
+	registry, err := embedded.StartRegistry()
 	if err != nil {
 		return err
 	}
-	defer registry.close()
-	sidecar, err := startSidecar(ctx, kafka.address(), options.Webhook, log)
+	defer registry.Close()
+	sidecar, err := startSidecar(ctx, kafka.Address(), options, log)
 	if err != nil {
 		return err
 	}
 	printer := &printer{out: out}
-	printer.print(introduction(options, kafka.address(), registry.url, sidecar.addresses))
+	printer.print(introduction(options, kafka.Address(), registry.URL, sidecar.Addresses))
 
 	// The app outlives the sidecar, which drains into it.
 	var app sync.WaitGroup
 	appCtx, stopApp := context.WithCancel(context.WithoutCancel(ctx))
 	if options.sampleApp() {
-		app.Go(func() { runSampleApp(appCtx, sidecar.addresses.GRPC, printer) })
+		app.Go(func() { runSampleApp(appCtx, sidecar.Addresses.GRPC, printer) })
 	}
 	shop := &shop{kafka: kafka, printer: printer, announce: !options.sampleApp()}
-	err = produceOrders(ctx, options.Duration, shop, sidecar.ended)
-	if stopErr := sidecar.stop(); stopErr != nil {
+	err = produceOrders(ctx, options.Duration, shop, sidecar.Ended())
+	// Stopping changes the reason why records wait.
+	running := sidecar.Status()[0]
+	if stopErr := sidecar.Stop(); stopErr != nil {
 		err = stopErr
 	}
 	stopApp()
@@ -64,7 +78,20 @@ func Run(ctx context.Context, options Options, out io.Writer, log *slog.Logger) 
 	if err != nil {
 		return err
 	}
-	return shop.printSummary(context.WithoutCancel(ctx))
+	shop.printSummary()
+	if !options.sampleApp() && sidecar.Status()[0].GetTotals().GetAcked() == 0 {
+		return fmt.Errorf("your app acknowledged no order: %s", telemetry.Printable(whyNoAck(running)))
+	}
+	return nil
+}
+
+func whyNoAck(status *pb.SubscriptionStatus) string {
+	for _, p := range status.GetPartitions() {
+		if failure := p.GetBlocked().GetLastError(); failure != "" {
+			return failure
+		}
+	}
+	return cmp.Or(status.GetReason(), "it has not answered")
 }
 
 // produceOrders runs the shop until the time is up, ctx ends or the sidecar does.
@@ -82,7 +109,7 @@ func produceOrders(ctx context.Context, duration time.Duration, shop *shop, side
 		case <-orders:
 			err = shop.order(uncancelled)
 		case <-commitChecks:
-			err = shop.reportCommits(uncancelled)
+			shop.reportCommits()
 		case <-timeUp:
 			return nil
 		case <-ctx.Done():

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/embedded"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
 const (
@@ -29,13 +32,13 @@ func (o order) String() string {
 
 // shop writes orders and reads from the broker how far the group has come.
 type shop struct {
-	kafka   *broker
+	kafka   *embedded.Broker
 	printer *printer
 	// announce prints each order, for when no sample app does.
 	announce bool
 
 	placed    int
-	committed offsets
+	committed [partitions]int64
 }
 
 func (s *shop) order(ctx context.Context) error {
@@ -45,39 +48,38 @@ func (s *shop) order(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	offset, err := s.kafka.produce(ctx, partition, fmt.Sprint("order-", o.Number), value)
-	if err != nil {
+	r := record.Record{Timestamp: time.Now().UnixMilli(), Key: fmt.Append(nil, "order-", o.Number), Value: value}
+	if err := s.kafka.Write(ctx, record.Partition{Topic: topic, Number: partition}, r); err != nil {
 		return err
 	}
 	s.placed++
 	if s.announce {
-		s.printer.printEvent("shop", "%s/%d offset %-3d %v  written", topic, partition, offset, o)
+		s.printer.printEvent("shop", "%s/%d offset %-3d %v  written", topic, partition, s.kafka.Ends(topic)[partition]-1, o)
 	}
 	return nil
 }
 
 // reportCommits prints the commits when they have moved.
-func (s *shop) reportCommits(ctx context.Context) error {
-	committed, ends, err := s.kafka.progress(ctx)
-	if err != nil || committed == s.committed {
-		return err
-	}
-	s.committed = committed
+func (s *shop) reportCommits() {
+	before, commits, ends := s.committed, s.kafka.Committed(group), s.kafka.Ends(topic)
 	parts := make([]string, partitions)
-	for p := range parts {
-		parts[p] = fmt.Sprintf("%s/%d at %d", topic, p, committed[p])
-		if waiting := ends[p] - committed[p]; waiting > 0 {
+	for p := range int32(partitions) {
+		s.committed[p] = commits[record.Partition{Topic: topic, Number: p}]
+		parts[p] = fmt.Sprintf("%s/%d at %d", topic, p, s.committed[p])
+		if waiting := ends[p] - s.committed[p]; waiting > 0 {
 			parts[p] += fmt.Sprintf(" (%d not done)", waiting)
 		}
 	}
-	s.printer.printEvent("kafka", "committed: %s", strings.Join(parts, ", "))
-	return nil
+	if s.committed != before {
+		s.printer.printEvent("kafka", "committed: %s", strings.Join(parts, ", "))
+	}
 }
 
-func (s *shop) printSummary(ctx context.Context) error {
-	if err := s.reportCommits(ctx); err != nil {
-		return err
+func (s *shop) printSummary() {
+	s.reportCommits()
+	var committed int64
+	for _, offset := range s.committed {
+		committed += offset
 	}
-	s.printer.print(fmt.Sprintf("\nStopped. Orders written: %d. Acknowledged and committed: %d.\n", s.placed, s.committed.sum()))
-	return nil
+	s.printer.print(fmt.Sprintf("\nStopped. Orders written: %d. Acknowledged and committed: %d.\n", s.placed, committed))
 }

@@ -7,73 +7,50 @@ import (
 	"net"
 	"syscall"
 
-	"github.com/kafkasidecar/kafka-sidecar/internal/app"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
+	"github.com/kafkasidecar/kafka-sidecar/internal/embedded"
 	"github.com/kafkasidecar/kafka-sidecar/internal/server"
 )
 
-const anyPort = "127.0.0.1:0"
-
-// sidecar is the real one, in this process.
-type sidecar struct {
-	addresses server.Addresses
-	cancel    context.CancelFunc
-	// ended is closed once err is set.
-	ended chan struct{}
-	err   error
-}
-
-// startSidecar prefers the default ports, which the sample apps and the manual use.
-func startSidecar(ctx context.Context, broker, webhook string, log *slog.Logger) (*sidecar, error) {
-	cfg, err := config.Parse([]string{
-		"--brokers", broker, "--group", group, "--topic", topic, "--start", "earliest", "--webhook", webhook,
+// startSidecar gives a listener that the user has not chosen its default port if that is
+// free, since the sample apps and the manual use it.
+func startSidecar(ctx context.Context, broker string, options Options, log *slog.Logger) (*embedded.Sidecar, error) {
+	args := []string{
+		"--brokers", broker, "--group", group, "--topic", topic, "--start", "earliest", "--webhook", options.Webhook,
 		"--commit-interval", "200ms", "--drain-timeout", "2s", "--backoff-max", "5s",
-	})
+	}
+	for flag, address := range listeners(&options.Listen) {
+		if *address != "" {
+			args = append(args, flag, *address)
+		}
+	}
+	cfg, err := config.Parse(args)
 	if err != nil {
 		return nil, err
 	}
-	listeners := []*string{&cfg.GRPCListen, &cfg.HTTPListen, &cfg.HealthListen}
-	for _, address := range listeners {
-		if !isFree(ctx, *address) {
-			*address = anyPort
+	start := func(keep func(address string) bool) (*embedded.Sidecar, error) {
+		at, chosen := server.Addresses{GRPC: cfg.GRPCListen, HTTP: cfg.HTTPListen, Health: cfg.HealthListen}, listeners(&options.Listen)
+		for flag, address := range listeners(&at) {
+			if *chosen[flag] == "" && !keep(*address) {
+				*address = config.FreePort
+			}
 		}
+		cfg.GRPCListen, cfg.HTTPListen, cfg.HealthListen = at.GRPC, at.HTTP, at.Health
+		return embedded.StartSidecar(ctx, cfg, log)
 	}
-	s, err := runSidecar(ctx, cfg, log)
+	sidecar, err := start(isFree)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		// Another process took a port after the check.
-		for _, address := range listeners {
-			*address = anyPort
-		}
-		return runSidecar(ctx, cfg, log)
+		// Another process may have taken a port after the check.
+		return start(func(string) bool { return false })
 	}
-	return s, err
+	return sidecar, err
 }
 
-func isFree(ctx context.Context, address string) bool {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+func listeners(at *server.Addresses) map[string]*string {
+	return map[string]*string{"--grpc-listen": &at.GRPC, "--http-listen": &at.HTTP, "--health-listen": &at.Health}
+}
+
+func isFree(address string) bool {
+	listener, err := net.Listen("tcp", address)
 	return err == nil && listener.Close() == nil
-}
-
-// runSidecar returns a sidecar that runs until stop, whatever becomes of ctx.
-func runSidecar(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sidecar, error) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	s := &sidecar{cancel: cancel, ended: make(chan struct{})}
-	started := make(chan server.Addresses, 1)
-	go func() {
-		defer close(s.ended)
-		s.err = app.Run(ctx, cfg, log, func(at server.Addresses) { started <- at })
-	}()
-	select {
-	case s.addresses = <-started:
-		return s, nil
-	case <-s.ended:
-		return nil, s.stop()
-	}
-}
-
-// stop drains the sidecar and returns what ended it.
-func (s *sidecar) stop() error {
-	s.cancel()
-	<-s.ended
-	return s.err
 }

@@ -64,10 +64,11 @@ func NameOf(s *record.Schema) *SchemaName {
 	return &SchemaName{ID: s.ID, GUID: s.GUID, Type: s.Type, Name: s.Name}
 }
 
-func writeLine(out io.Writer, s shown) error {
-	r, prepared := s.record, s.record.Prepared
+// NewLine describes a record whose Prepared is set.
+func NewLine(partition record.Partition, id string, r *record.Record) Line {
+	prepared := r.Prepared
 	line := Line{
-		ID: s.id, Topic: s.partition.Topic, Partition: s.partition.Number, Offset: r.Offset, Timestamp: timestamp(r),
+		ID: id, Topic: partition.Topic, Partition: partition.Number, Offset: r.Offset, Timestamp: timestamp(r),
 		KeySchema: NameOf(prepared.KeySchema), ValueSchema: NameOf(prepared.ValueSchema), Headers: make([]LineHeader, len(r.Headers)),
 		Verdict: verdictOf(prepared), Route: prepared.Route, Error: prepared.Error,
 	}
@@ -83,12 +84,15 @@ func writeLine(out io.Writer, s shown) error {
 		header.Value, header.ValueBase64 = stringOrBytes(h.Value)
 	}
 	line.setValue(r)
+	return line
+}
 
+func writeLine(out io.Writer, s shown) error {
 	var document bytes.Buffer
 	encoder := json.NewEncoder(&document)
 	// Escaping would change a value that is given as it is.
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(line); err != nil {
+	if err := encoder.Encode(NewLine(s.partition, s.id, s.record)); err != nil {
 		return err
 	}
 	_, err := out.Write(telemetry.PrintableJSON(document.Bytes()))

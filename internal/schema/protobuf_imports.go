@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -100,4 +101,14 @@ func builtInText(path string) string {
 		return google + `message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }`
 	}
 	return ""
+}
+
+// ProtobufImports returns the paths that a .proto file imports, apart from those that are
+// built in. A text that cannot be parsed has none.
+func ProtobufImports(text string) []string {
+	file, err := parseProto("schema", text)
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(file.Dependency, func(path string) bool { return standardFile(path) != nil || builtInText(path) != "" })
 }
