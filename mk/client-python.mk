@@ -10,8 +10,10 @@ build-client-python: $(PYTHON_CLIENT)/built ## Build the Python client's wheel a
 test-client-python: $(PYTHON_CLIENT)/venv/built ## Run the Python client's unit tests
 	cd clients/python && $(PYTHON_CLIENT_BIN)/pytest -q
 
-lint-client-python: $(PYTHON_CLIENT)/venv/built ## Run Ruff and mypy on the Python client, and fail if its generated code is stale
-	cd clients/python && $(PYTHON_CLIENT_BIN)/ruff check . && $(PYTHON_CLIENT_BIN)/ruff format --check . && $(PYTHON_CLIENT_BIN)/mypy
+lint-client-python: $(PYTHON_CLIENT)/venv/built ## Run Ruff and mypy on the Python client and its benchmark, and fail if its generated code is stale
+	cd clients/python && $(PYTHON_CLIENT_BIN)/ruff check --config pyproject.toml . ../../bench/python
+	cd clients/python && $(PYTHON_CLIENT_BIN)/ruff format --check --config pyproject.toml . ../../bench/python
+	cd clients/python && $(PYTHON_CLIENT_BIN)/mypy && $(PYTHON_CLIENT_BIN)/mypy ../../bench/python/app.py
 	$(PYTHON_CLIENT_BIN)/python clients/python/generate.py $(PYTHON_CLIENT)/generated
 	@for file in _api.py _api.pyi; do \
 		cmp clients/python/src/kafka_sidecar/$$file $(PYTHON_CLIENT)/generated/$$file || \

@@ -15,7 +15,9 @@ _replaced: dict[signal.Signals, Any] = {}
 
 @contextmanager
 def stop_on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    """Has the first signal call `stop`. A second one does what it would without us.
+    """Has either signal call `stop`. A further Ctrl-C then does what it would without us.
+
+    A further SIGTERM changes nothing, since wrappers such as `timeout` send it twice.
 
     It does nothing off the main thread, and nothing if SIGTERM has a handler already, as it has
     under Uvicorn or Gunicorn: whoever set that is in charge of stopping.
@@ -33,17 +35,16 @@ def stop_on_signals(stop: Callable[[], None]) -> Iterator[None]:
     finally:
         _stops.remove(stop)
         if not _stops:
-            _restore()
+            _restore(signal.SIGINT)
+            _restore(signal.SIGTERM)
 
 
 def _stop_all(_number: int, _frame: FrameType | None) -> None:
-    _restore()
+    _restore(signal.SIGINT)
     for stop in _stops:
         stop()
 
 
-def _restore() -> None:
-    while _replaced:
-        number, handler = _replaced.popitem()
-        if signal.getsignal(number) is _stop_all:
-            signal.signal(number, handler)
+def _restore(number: signal.Signals) -> None:
+    if signal.getsignal(number) is _stop_all:
+        signal.signal(number, _replaced[number])
