@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
+# Python runs a signal's handler on the main thread, and does not wake that thread if the signal
+# hits another, or comes just before a wait. So the main thread never waits longer than this.
+SIGNAL_CHECK_INTERVAL = 0.2
+
 # A process has one handler for a signal, and an event loop may run several consumers.
 # Only the main thread touches these.
 _stops: list[Callable[[], None]] = []

@@ -4,13 +4,14 @@ import contextvars
 import inspect
 import threading
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import nullcontext
 from queue import SimpleQueue
 from typing import TypeVar
 
 from ._consumer import BaseConsumer, Outputs
 from ._core.job import Handler, Job, Work
-from ._signals import stop_on_signals
+from ._signals import SIGNAL_CHECK_INTERVAL, stop_on_signals
 
 _Self = TypeVar("_Self", bound="Consumer")
 
@@ -42,16 +43,21 @@ class Consumer(BaseConsumer[Outputs]):
 
     def _wait(self) -> None:
         try:
-            error = self._outcome.result()
+            error = self._result()
         except BaseException:
             # KeyboardInterrupt, or SystemExit from the app's signal handler.
             if self._stop_requested:
                 self._session.give_up()
             self.stop()
-            self._outcome.result()
+            self._result()
             raise
         if error is not None:
             raise error
+
+    def _result(self) -> BaseException | None:
+        while not self._outcome.done():
+            wait([self._outcome], SIGNAL_CHECK_INTERVAL)
+        return self._outcome.result()
 
     def _check_function(self, what: str, function: Callable[..., object]) -> None:
         super()._check_function(what, function)

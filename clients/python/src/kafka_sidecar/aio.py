@@ -21,7 +21,7 @@ from ._consumer import BaseConsumer, Outputs
 from ._core.job import Handler, Job, Work
 from ._output import Output
 from ._publisher import BasePublisher, PublishResult, results_of
-from ._signals import stop_on_signals
+from ._signals import SIGNAL_CHECK_INTERVAL, stop_on_signals
 
 __all__ = ["Consumer", "Publisher"]
 
@@ -63,13 +63,12 @@ class Consumer(BaseConsumer[Awaitable[Outputs]]):
         await self._wait()
 
     async def _wait(self) -> None:
-        outcome = asyncio.wrap_future(self._outcome)
         try:
-            error = await asyncio.shield(outcome)
+            error = await self._result()
         except asyncio.CancelledError:
             self.stop()
             try:
-                await outcome
+                await self._result()
             except asyncio.CancelledError:
                 self._session.give_up()
             raise
@@ -77,6 +76,12 @@ class Consumer(BaseConsumer[Awaitable[Outputs]]):
             await self._tasks.wait(_CLEANUP_TIMEOUT)
         if error is not None:
             raise error
+
+    async def _result(self) -> BaseException | None:
+        outcome = asyncio.wrap_future(self._outcome)
+        while not outcome.done():
+            await asyncio.wait([outcome], timeout=SIGNAL_CHECK_INTERVAL)
+        return outcome.result()
 
 
 class _Tasks:
