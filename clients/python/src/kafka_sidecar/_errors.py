@@ -14,27 +14,30 @@ class Reject(Exception):
     """
 
 
-class Retry(Exception):
+class Delayed(Exception):
+    """A failure that may say when to try again."""
+
+    # The default serves a subclass whose constructor does not call this one.
+    after: timedelta | None = None
+
+    def __init__(self, reason: str = "", *, after: float | timedelta | None = None) -> None:
+        super().__init__(reason)
+        self.after = _delay(after)
+
+
+class Retry(Delayed):
     """Raise it to spend an attempt and have the record again `after` so many seconds.
 
     The default is the sidecar's back-off. A delay above 24 hours is cut to that.
     """
 
-    def __init__(self, reason: str = "", *, after: float | timedelta | None = None) -> None:
-        super().__init__(reason)
-        self.after = _delay(after)
 
-
-class Unavailable(Exception):
+class Unavailable(Delayed):
     """Raise it when the app is at fault and not the record, as when its database is down.
 
     No attempt is spent. The sidecar backs off, for `after` seconds if given, and then probes
     with one record at a time.
     """
-
-    def __init__(self, reason: str = "", *, after: float | timedelta | None = None) -> None:
-        super().__init__(reason)
-        self.after = _delay(after)
 
 
 class SidecarError(Exception):

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import grpc
 
@@ -131,26 +131,34 @@ class UnaryCalls(Link):
     def _call(self, request: api.ConsumeRequest) -> api.VerdictResult:
         kind = request.WhichOneof("message") or ""
         publishes = kind == "ack_and_publish"
-        # The answers to all verdicts have the same fields.
-        method: Any = self._channel.unary_unary(
-            _SERVICE + _METHODS[kind], response_deserializer=api.AckResponse.FromString
-        )
         result = api.VerdictResult(verdict_id=request.verdict_id)
         try:
-            answer = method(
-                getattr(request, kind).SerializeToString(),
-                timeout=_CALL_TIMEOUT,
-                metadata=self._endpoint.metadata(),
-            )
+            answer = self._invoke(_METHODS[kind], getattr(request, kind).SerializeToString())
             result.not_accepted.extend(answer.not_accepted)
         except grpc.RpcError as error:
             code = error.code()
-            # For outputs, UNAVAILABLE can also mean that the schema registry is away.
-            refused = code in _REFUSALS or (publishes and code == grpc.StatusCode.UNAVAILABLE)
-            if not refused or not (publishes or kind == "reject"):
+            if publishes and code == grpc.StatusCode.UNAVAILABLE:
+                # Either the sidecar is away, or its schema registry. Only the second fails records.
+                self._require_sidecar()
+            elif code not in _REFUSALS or not (publishes or kind == "reject"):
                 raise
             result.error_code, result.error_message = code.value[0], error.details() or ""
         return result
+
+    def _require_sidecar(self) -> None:
+        """Raises unless a sidecar is there to refuse an ack of nothing."""
+        try:
+            self._invoke("Ack", b"")
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
+                raise
+
+    def _invoke(self, name: str, request: bytes) -> api.AckResponse:
+        # The answers to all verdicts have the same fields.
+        method: grpc.UnaryUnaryMultiCallable[bytes, api.AckResponse] = self._channel.unary_unary(
+            _SERVICE + name, response_deserializer=api.AckResponse.FromString
+        )
+        return method(request, timeout=_CALL_TIMEOUT, metadata=self._endpoint.metadata())
 
 
 class ReceiveStream(UnaryCalls):

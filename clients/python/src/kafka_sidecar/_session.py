@@ -13,7 +13,7 @@ import grpc
 from . import _api as api
 from ._core.job import Work
 from ._core.outbox import Outbox
-from ._core.scheduler import Policy, Scheduler
+from ._core.scheduler import REMINDER_INTERVAL, Policy, Scheduler
 from ._endpoint import Endpoint
 from ._errors import SidecarError
 from ._links import ConsumeStream, Ended, Link, Received, ReceiveStream, UnaryCalls
@@ -70,7 +70,8 @@ class Session:
         self._ended: Ended | None = None
         self._streaming = False
         self._backoff = MIN_BACKOFF
-        self._outage_logged = False
+        # When the log next says that the sidecar is away.
+        self._warning_due = -math.inf
 
     def stop(self) -> None:
         """Safe in a signal handler, since SimpleQueue.put is reentrant."""
@@ -157,14 +158,15 @@ class Session:
         self._outbox.confirm_all()
 
     def _back_off(self, error: SidecarError) -> None:
-        scheduler = self._scheduler
+        scheduler, now = self._scheduler, time.monotonic()
         if error.code in _FATAL:
-            scheduler.stop(time.monotonic(), error)
-        elif not self._outage_logged and not scheduler.stopping:
-            self._outage_logged = True
+            scheduler.stop(now, error)
+        elif now >= self._warning_due and not scheduler.stopping:
+            self._warning_due = now + REMINDER_INTERVAL
             self._log.warning(
-                "no connection to the sidecar at %s, reconnecting: %s",
+                "no connection to the sidecar at %s, reconnecting%s: %s",
                 self._endpoint.address,
+                " once the running handlers have returned" if scheduler.handling else "",
                 error,
             )
         self._work(until=lambda: scheduler.stopping, timeout=self._backoff)
@@ -215,7 +217,7 @@ class Session:
             scheduler.disconnected()
         elif not self._streaming and event.response.HasField("heartbeat"):
             self._log.info("connected to the sidecar at %s", self._endpoint.address)
-            self._streaming, self._outage_logged, self._backoff = True, False, MIN_BACKOFF
+            self._streaming, self._warning_due, self._backoff = True, -math.inf, MIN_BACKOFF
             has_lanes = isinstance(event.link, ConsumeStream)
             scheduler.connected(event.response.heartbeat, now, has_lanes=has_lanes)
         else:

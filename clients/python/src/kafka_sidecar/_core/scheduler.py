@@ -94,7 +94,7 @@ class Scheduler:
     @property
     def settled(self) -> bool:
         """Whether all that was begun has had its last verdict."""
-        return not self.handling and not self._awaiting
+        return not self.handling and not any(lane.awaited for lane in self._awaiting.values())
 
     def connected(self, heartbeat: api.Heartbeat, now: float, *, has_lanes: bool) -> None:
         self._connected = True
@@ -127,7 +127,6 @@ class Scheduler:
         if not self.settled:
             self._log.warning("stopping with work unfinished, whose records will come again")
         self._abandon(self._lanes)
-        self._awaiting.clear()
         self._callbacks.clear()
         if self._callback is not None:
             self._to_cancel.append(self._callback)
@@ -150,6 +149,7 @@ class Scheduler:
             case "revoked":
                 partitions = partitions_of(response.revoked)
                 self._abandon(self._lanes_of(partitions))
+                self._forget_names(partitions)
                 self._call(policy.on_revoked, partitions, response.revoked.lost)
             case "recovery":
                 self._call(policy.on_recovery, recovery_of(response.recovery))
@@ -194,6 +194,10 @@ class Scheduler:
         more_to_come = bool(self._ready) and self._connected and not self.stopping
         send = self._outbox.take(now, hold_acks=more_to_come and not self._ordered)
         cancel, self._to_cancel = self._to_cancel, []
+        for work in cancel:
+            if isinstance(work, Job) and (run := self._runs.get(work)):
+                run.due = now + REMINDER_INTERVAL
+                self._runs_due = min(self._runs_due, run.due)
         timers = self._stop_due, self._runs_due, self._callback_due, self._extend_due
         return Step(send, start, cancel, min(self._outbox.due, *timers))
 
@@ -211,6 +215,8 @@ class Scheduler:
             if lane is not None:
                 self._close([lane])
             lane = Lane((topic, partition))
+            if batch.follows:
+                lane.close()  # What it follows was given back when the partition was revoked.
             if self._has_lanes:
                 self._named_lanes[name] = lane
         self._hold(lane, Span(batch, 0, len(batch.records)))
@@ -250,6 +256,13 @@ class Scheduler:
     def _lanes_of(self, partitions: list[Partition]) -> list[Lane]:
         wanted = {(p.topic, p.partition) for p in partitions}
         return [lane for lane in self._lanes if lane.claim[:2] in wanted]
+
+    def _forget_names(self, partitions: list[Partition]) -> None:
+        """Each assignment has new names, so the old ones would pile up."""
+        gone = {(p.topic, p.partition) for p in partitions}
+        self._named_lanes = {
+            name: lane for name, lane in self._named_lanes.items() if lane.claim not in gone
+        }
 
     def _close(self, lanes: Iterable[Lane]) -> None:
         for lane in list(lanes):
@@ -335,7 +348,7 @@ class Scheduler:
                 self._advance(lane)
             else:
                 self._time_out(run)
-                run.due = now + REMINDER_INTERVAL
+                run.due = math.inf
         self._runs_due = min((run.due for run in self._runs.values()), default=math.inf)
 
     def _time_out(self, run: _Run) -> None:
