@@ -12,6 +12,7 @@ import (
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/internal/admin"
+	"github.com/kafkasidecar/kafka-sidecar/internal/checkpoint"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
 	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
@@ -69,8 +70,9 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, started func
 
 func newPipelines(cfg *config.Config, signals *telemetry.Telemetry, log *slog.Logger) ([]pipeline, error) {
 	pipelines := make([]pipeline, len(cfg.Subscriptions))
+	checkpoints := checkpoint.ShareKafkaClients(cfg.Subscriptions, log)
 	for i, settings := range cfg.Subscriptions {
-		sub, err := subscription.New(settings, cfg.Memory/int64(len(pipelines)), signals.Observer(settings), log)
+		sub, err := subscription.New(settings, cfg.Memory/int64(len(pipelines)), checkpoints[i], signals.Observer(settings), log)
 		if err != nil {
 			return nil, exit.Usage(err)
 		}

@@ -2,13 +2,10 @@ package checkpoint
 
 import (
 	"context"
-	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
-	"github.com/kafkasidecar/kafka-sidecar/internal/config"
-	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
@@ -39,51 +36,4 @@ type Follower interface {
 	// Next waits for an event, and returns nil when the context ends.
 	Next(context.Context) kafka.Event
 	Close()
-}
-
-type kafkaTopic struct {
-	*cluster.Writer
-	factory *connect.Factory
-	sub     config.Subscription
-}
-
-// NewTopicClient returns a client that connects on first use. The prober may be shared
-// with other writers.
-func NewTopicClient(f *connect.Factory, prober *cluster.Prober, sub config.Subscription) TopicClient {
-	return kafkaTopic{Writer: prober.NewWriter("gzip"), factory: f, sub: sub}
-}
-
-func newKafkaTopic(f *connect.Factory, sub config.Subscription) TopicClient {
-	return NewTopicClient(f, cluster.NewProber(f, true), sub)
-}
-
-func (t kafkaTopic) Follow() (Follower, error) {
-	consumer, err := t.factory.NewConsumer(t.sub.Group, connect.Properties{Secondary: true, Fixed: kafka.ConfigMap{
-		"enable.partition.eof":       true,
-		"isolation.level":            "read_uncommitted",
-		"fetch.min.bytes":            1,
-		"fetch.wait.max.ms":          500,
-		"fetch.queue.backoff.ms":     10,
-		"queued.max.messages.kbytes": 1024,
-		"statistics.interval.ms":     0,
-	}})
-	if err != nil {
-		return nil, err
-	}
-	if err := consumer.Assign([]kafka.TopicPartition{{Topic: &t.sub.CheckpointTopic, Offset: kafka.OffsetBeginning}}); err != nil {
-		consumer.Close()
-		return nil, err
-	}
-	return kafkaFollower{consumer}, nil
-}
-
-type kafkaFollower struct{ *connect.Consumer }
-
-func (f kafkaFollower) Next(ctx context.Context) kafka.Event {
-	for ctx.Err() == nil {
-		if event := f.Poll(250 * time.Millisecond); event != nil {
-			return event
-		}
-	}
-	return nil
 }

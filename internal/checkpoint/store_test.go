@@ -62,3 +62,37 @@ func TestATopicIsMadeWhereSmallSegmentsAreRefused(t *testing.T) {
 	}})
 	bed.Eventually(t, "protection", newStore(t, feed).Protected)
 }
+
+func TestStoresThatShareClientsKeepApartAndOutlastEachOther(t *testing.T) {
+	t.Parallel()
+	broker, log := bed.Shared(t), slog.New(slog.NewTextHandler(t.Output(), nil))
+	var subs []config.Subscription
+	for _, more := range [][]string{nil, nil, {"-X", "client.id=apart"}} {
+		cfg, err := config.Parse(append(broker.Feed(1).Args(), more...))
+		bed.Must(t, err)
+		subs = append(subs, cfg.Subscriptions[0])
+	}
+	clients := ShareKafkaClients(subs, log)
+	if clients[0] == nil || clients[1] != clients[0] || clients[2] != nil {
+		t.Fatalf("the clients are %v, want one for the first two subscriptions and none for the third", clients)
+	}
+	conn, err := cluster.NewConnection(subs[0], log)
+	bed.Must(t, err)
+	t.Cleanup(conn.Close)
+	open := func(sub config.Subscription) *Store {
+		s := OpenStoreOn(clients[0].TopicClient(cluster.NewProber(conn.Factory, true), sub), conn.Admin, sub, log)
+		t.Cleanup(s.Close)
+		return s
+	}
+
+	leaving, staying := open(subs[0]), open(subs[1])
+	bed.Until(t, func() error { return leaving.SetPaused(t.Context(), true) })
+	bed.Until(t, func() error { return staying.Sync(t.Context()) })
+	if !leaving.Paused() || staying.Paused() {
+		t.Fatalf("paused: %v and %v, want only the first", leaving.Paused(), staying.Paused())
+	}
+	leaving.Close()
+	back := open(subs[0])
+	bed.Must(t, staying.SetPaused(t.Context(), true))
+	bed.Eventually(t, "both pauses", func() bool { return staying.Paused() && back.Paused() })
+}

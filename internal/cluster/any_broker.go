@@ -43,8 +43,11 @@ type sendFunc func(*C.rd_kafka_t, *C.rd_kafka_AdminOptions_t, *C.rd_kafka_queue_
 // to itself librdkafka picks one broker, and waits for it even if it is frozen.
 func (a *Admin) askAny(ctx context.Context, send sendFunc, read func(*C.rd_kafka_event_t)) error {
 	rk := (*C.rd_kafka_t)(a.handle)
-	queue := C.rd_kafka_queue_new(rk)
-	defer C.rd_kafka_queue_destroy(queue)
+	queue, err := a.newAnswerQueue()
+	if err != nil {
+		return err
+	}
+	defer queue.close()
 
 	deadline := time.Now().Add(requestTimeout)
 	asked := map[int32]bool{}
@@ -56,7 +59,7 @@ func (a *Admin) askAny(ctx context.Context, send sendFunc, read func(*C.rd_kafka
 		switch {
 		case found && (unanswered == 0 || time.Since(askedAt) >= askNextAfter):
 			options := C.options_for(rk, C.int32_t(broker), C.int(requestTimeout.Milliseconds()))
-			send(rk, options, queue)
+			send(rk, options, queue.native)
 			C.rd_kafka_AdminOptions_destroy(options)
 			asked[broker], askedAt = true, time.Now()
 			unanswered++
@@ -67,7 +70,7 @@ func (a *Admin) askAny(ctx context.Context, send sendFunc, read func(*C.rd_kafka
 			a.findBrokers()
 			delete(asked, anyBroker)
 		}
-		answer := awaitEvent(ctx, queue, askNextAfter)
+		answer := queue.await(ctx, askNextAfter)
 		if answer == nil {
 			continue
 		}
@@ -111,5 +114,3 @@ func errorOf(code C.int, text *C.char) error {
 	}
 	return kafka.NewError(kafka.ErrorCode(code), C.GoString(text), false)
 }
-
-const pollMillis = 50

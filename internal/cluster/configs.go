@@ -42,12 +42,15 @@ import (
 // can ask only the controller, and leaks the resource's name.
 func (a *Admin) describeConfigs(ctx context.Context, kind kafka.ResourceType, name string, broker int32) (map[string]string, error) {
 	rk := (*C.rd_kafka_t)(a.handle)
-	queue := C.rd_kafka_queue_new(rk)
-	defer C.rd_kafka_queue_destroy(queue)
+	queue, err := a.newAnswerQueue()
+	if err != nil {
+		return nil, err
+	}
+	defer queue.close()
 	cName := C.CString(name)
 	defer C.free(unsafe.Pointer(cName))
-	C.describe_configs(rk, C.int(kind), cName, C.int32_t(broker), C.int(requestTimeout.Milliseconds()), queue)
-	event := awaitEvent(ctx, queue, requestTimeout)
+	C.describe_configs(rk, C.int(kind), cName, C.int32_t(broker), C.int(requestTimeout.Milliseconds()), queue.native)
+	event := queue.await(ctx, requestTimeout)
 	if event == nil {
 		return nil, cmp.Or(ctx.Err(), error(kafka.NewError(kafka.ErrTimedOut, "no answer to DescribeConfigs", false)))
 	}

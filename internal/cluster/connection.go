@@ -60,7 +60,7 @@ func NewConnection(sub config.Subscription, log *slog.Logger) (*Connection, erro
 	c.stopPolling = stop
 	c.polling.Go(func() {
 		for ctx.Err() == nil {
-			if err, ok := consumer.Poll(50 * time.Millisecond).(kafka.Error); ok && err.Code() != kafka.ErrAllBrokersDown {
+			if err, ok := consumer.Poll(time.Minute).(kafka.Error); ok && err.Code() != kafka.ErrAllBrokersDown {
 				c.lastError.Store(&err)
 			}
 		}
@@ -113,6 +113,7 @@ func (c *Connection) ExplainGroup(err error) error {
 // Close ends the connection. It must not overlap with any other call.
 func (c *Connection) Close() {
 	c.stopPolling()
+	c.Admin.consumer.InterruptPoll()
 	c.polling.Wait()
 	c.Admin.consumer.Close()
 }

@@ -27,12 +27,15 @@ func (a *Admin) requestOffsets(
 		C.free(unsafe.Pointer(topic))
 	}
 	rk := (*C.rd_kafka_t)(a.handle)
-	queue := C.rd_kafka_queue_new(rk)
-	defer C.rd_kafka_queue_destroy(queue)
-	C.start_list_offsets(rk, partitions, C.int(level), C.int(timeout.Milliseconds()), queue)
+	queue, err := a.newAnswerQueue()
+	if err != nil {
+		return nil, err
+	}
+	defer queue.close()
+	C.start_list_offsets(rk, partitions, C.int(level), C.int(timeout.Milliseconds()), queue.native)
 
 	// librdkafka ends the request at its time-out, so the longer wait is only a backstop.
-	answer := awaitEvent(ctx, queue, timeout+requestTimeout)
+	answer := queue.await(ctx, timeout+requestTimeout)
 	if answer == nil {
 		return nil, cmp.Or[error](ctx.Err(), errNoAnswer)
 	}
@@ -59,20 +62,4 @@ func offsetsOf(answer *C.rd_kafka_event_t) map[record.Partition]listed {
 		}
 	}
 	return offsets
-}
-
-// awaitEvent returns the queue's next event. It returns nil at the time-out, or when the
-// context ends. It does not wake in between, which would cost CPU for as long as a broker
-// is down.
-func awaitEvent(ctx context.Context, queue *C.rd_kafka_queue_t, timeout time.Duration) *C.rd_kafka_event_t {
-	interrupted := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		C.rd_kafka_queue_yield(queue)
-		close(interrupted)
-	})
-	event := C.rd_kafka_queue_poll(queue, C.int(max(1, timeout.Milliseconds())))
-	if !stop() {
-		<-interrupted
-	}
-	return event
 }

@@ -20,7 +20,6 @@ rd_kafka_topic_partition_t *rd_kafka_topic_partition_list_add(rd_kafka_topic_par
 void rd_kafka_topic_partition_list_destroy(rd_kafka_topic_partition_list_t *);
 int32_t rd_kafka_topic_partition_get_leader_epoch(const rd_kafka_topic_partition_t *);
 
-void rd_kafka_queue_yield(rd_kafka_queue_t *);
 void rd_kafka_queue_cb_event_enable(rd_kafka_queue_t *, void (*)(rd_kafka_t *, void *opaque), void *opaque);
 
 rd_kafka_error_t *rd_kafka_AdminOptions_set_isolation_level(rd_kafka_AdminOptions_t *, int level);

@@ -85,7 +85,7 @@ func (p *Prober) noteAccepted(refused, taken writeForm) {
 // neither the broker's versions nor why it gets no producer id anywhere else.
 func (p *Prober) probe(ctx context.Context) (Features, error) {
 	lines, done := make(chan kafka.LogEvent), make(chan struct{})
-	producer, err := p.factory.NewProducer(connect.Properties{
+	producer, err := p.factory.NewPlainProducer(connect.Properties{
 		Fixed:         kafka.ConfigMap{"debug": "feature,eos", "api.version.request": true, "statistics.interval.ms": 0},
 		NotIdempotent: !p.writes,
 		OnLog: func(line kafka.LogEvent) {

@@ -52,7 +52,6 @@ func (f writeForm) properties() connect.Properties {
 			"message.max.bytes":                 1_000_000_000,
 			"topic.metadata.propagation.max.ms": 1000,
 			"statistics.interval.ms":            0,
-			"go.delivery.report.fields":         "none",
 		},
 	}
 }

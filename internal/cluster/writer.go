@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -21,19 +22,35 @@ type Writer struct {
 	codec     string
 	closed    context.Context
 	close     context.CancelFunc
-	producers connect.Shared[*producer]
+	producers *Producers
+	// writing is held, shared, during each write, so that Close can wait for them.
+	writing sync.RWMutex
 }
+
+// Producers makes the producer of one Writer or of several, and replaces it after a failure.
+type Producers struct {
+	factory *connect.Factory
+	current connect.Shared[*producer]
+}
+
+// NewProducers returns Producers, without I/O.
+func NewProducers(f *connect.Factory) *Producers { return &Producers{factory: f} }
 
 // producer writes in one form.
 type producer struct {
-	*connect.Producer
+	*connect.PlainProducer
 	form writeForm
 }
 
 // NewWriter makes its producer on first use. It compresses with the codec unless
 // the user's settings name another.
 func (p *Prober) NewWriter(codec string) *Writer {
-	w := &Writer{prober: p, codec: strings.ToLower(cmp.Or(p.factory.Property("compression.type"), codec))}
+	return p.NewWriterOn(NewProducers(p.factory), codec)
+}
+
+// NewWriterOn is NewWriter with a producer that other Writers may use too.
+func (p *Prober) NewWriterOn(producers *Producers, codec string) *Writer {
+	w := &Writer{prober: p, producers: producers, codec: strings.ToLower(cmp.Or(p.factory.Property("compression.type"), codec))}
 	w.closed, w.close = context.WithCancel(context.Background())
 	return w
 }
@@ -77,14 +94,20 @@ func (w *Writer) Write(ctx context.Context, messages []*kafka.Message) []error {
 }
 
 func (w *Writer) writeAs(ctx context.Context, form writeForm, messages []*kafka.Message) []error {
-	lease, err := w.producers.Acquire(func(p *producer) bool { return p.form == form }, func() (*producer, error) {
-		client, err := w.prober.factory.NewProducer(form.properties())
-		return &producer{Producer: client, form: form}, err
+	w.writing.RLock()
+	defer w.writing.RUnlock()
+	if w.closed.Err() != nil {
+		return slices.Repeat([]error{connect.ErrClosed}, len(messages))
+	}
+	producers := &w.producers.current
+	lease, err := producers.Acquire(func(p *producer) bool { return p.form == form }, func() (*producer, error) {
+		client, err := w.producers.factory.NewPlainProducer(form.properties())
+		return &producer{PlainProducer: client, form: form}, err
 	})
 	if err != nil {
 		return slices.Repeat([]error{err}, len(messages))
 	}
-	defer w.producers.Release(lease)
+	defer producers.Release(lease)
 
 	results := lease.Client.send(ctx, messages)
 	for i, err := range results {
@@ -96,7 +119,7 @@ func (w *Writer) writeAs(ctx context.Context, form writeForm, messages []*kafka.
 	// A producer remembers a missing topic for minutes, and a fatal error or the
 	// leader epochs of a deleted topic for ever.
 	if slices.ContainsFunc(results, func(err error) bool { return err != nil && !IsTooLarge(err) }) {
-		w.producers.Retire(lease)
+		producers.Retire(lease)
 	}
 	if slices.ContainsFunc(results, mayConcernProducerID) {
 		w.prober.stale.Store(true)
@@ -104,32 +127,37 @@ func (w *Writer) writeAs(ctx context.Context, form writeForm, messages []*kafka.
 	return results
 }
 
-// Close closes the producer, and fails the writes that are under way.
+// Close fails the writes that are under way, and closes the producer, which may remember
+// a cluster or use a certificate that is gone. Other Writers go on with a new one.
 func (w *Writer) Close() {
 	w.close()
-	w.producers.Close()
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	w.producers.current.RetireCurrent()
+}
+
+// report is how the write of the message at an index ended.
+type report struct {
+	index  int
+	offset kafka.Offset
+	err    error
 }
 
 func (p *producer) send(ctx context.Context, messages []*kafka.Message) []error {
 	results := make([]error, len(messages))
-	reports := make(chan kafka.Event, len(messages))
+	reports := make(chan report, len(messages))
 	open := map[int]bool{}
 	for i, message := range messages {
-		numbered := *message
-		numbered.Opaque = i
-		results[i] = p.explain(p.Produce(&numbered, reports))
+		results[i] = p.explain(p.Produce(message, func(offset kafka.Offset, err error) { reports <- report{i, offset, err} }))
 		if results[i] == nil {
 			open[i] = true
 		}
 	}
 	for len(open) > 0 {
 		select {
-		case event := <-reports:
-			if report, ok := event.(*kafka.Message); ok {
-				i, _ := report.Opaque.(int)
-				results[i], messages[i].TopicPartition.Offset = p.outcome(report), report.TopicPartition.Offset
-				delete(open, i)
-			}
+		case r := <-reports:
+			results[r.index], messages[r.index].TopicPartition.Offset = p.outcome(r), r.offset
+			delete(open, r.index)
 		case <-ctx.Done():
 			for i := range open {
 				results[i] = ctx.Err()
@@ -143,11 +171,11 @@ func (p *producer) send(ctx context.Context, messages []*kafka.Message) []error 
 // outcome is a delivery report's error. It trusts only a report with an offset. librdkafka
 // takes a refused batch for written when a later one succeeds, but a broker checks no
 // order in a new producer's first.
-func (p *producer) outcome(report *kafka.Message) error {
-	if report.TopicPartition.Error == nil && report.TopicPartition.Offset < 0 {
+func (p *producer) outcome(r report) error {
+	if r.err == nil && r.offset < 0 {
 		return errUnconfirmed
 	}
-	return p.explain(report.TopicPartition.Error)
+	return p.explain(r.err)
 }
 
 // explain classifies a write's error. It prefers the fatal error to the purge that it caused.
@@ -155,7 +183,7 @@ func (p *producer) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if fatal := p.GetFatalError(); fatal != nil {
+	if fatal := p.FatalError(); fatal != nil {
 		err = fatal
 	}
 	return Classify(err)

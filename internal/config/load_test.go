@@ -40,7 +40,7 @@ func load(t *testing.T, args string, environ ...string) *Config {
 
 func same[T any](t *testing.T, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(Kafka{}, "Reread")); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(Kafka{}, "Reread", "RereadPath")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -55,7 +54,7 @@ type Properties struct {
 	// only the client that joins the group may have.
 	Member bool
 	// Secondary marks a client beside another, whose log tells of the same faults.
-	// Its own is read only for debugging, which spares a thread.
+	// Its own is read only for debugging.
 	Secondary bool
 	// OnLog takes librdkafka's log lines in place of the sidecar's log. It must not block.
 	OnLog func(kafka.LogEvent)
@@ -88,42 +87,6 @@ func (f *Factory) spareLog(m kafka.ConfigMap, p Properties) {
 	}
 }
 
-// Consumer is a librdkafka consumer that never commits or resets an offset by itself.
-type Consumer struct {
-	*kafka.Consumer
-	*session
-}
-
-// NewConsumer makes a consumer. Somebody must call its Poll for as long as it
-// is in use, or it cannot log in with a token.
-func (f *Factory) NewConsumer(group string, p Properties) (*Consumer, error) {
-	c := &Consumer{}
-	err := f.credentials.open(func(user map[string]string) (_ login, err error) {
-		m := p.around(user)
-		f.spareLog(m, p)
-		kafkaconf.FitConsumer(m, group)
-		c.Consumer, err = kafka.NewConsumer(&m)
-		return c.Consumer, err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("make a Kafka consumer: %w", err)
-	}
-	if c.session, err = f.startSession(c.Consumer, p); err != nil {
-		c.Close()
-		return nil, err
-	}
-	return c, nil
-}
-
-// Poll serves the client and returns the next event that is the caller's, or nil.
-func (c *Consumer) Poll(timeout time.Duration) kafka.Event {
-	return c.serve(c.Consumer.Poll(int(timeout.Milliseconds())))
-}
-
-// Close closes the client. It must not overlap with any other call. It stops waiting for a
-// client that does not close in time, as happens when its coordinator does not answer.
-func (c *Consumer) Close() { c.end(func() { _ = c.Consumer.Close() }) }
-
 // Producer is a librdkafka producer whose writes keep their order and are confirmed
 // by all replicas. Give each Produce a delivery channel.
 type Producer struct {
@@ -135,13 +98,7 @@ type Producer struct {
 func (f *Factory) NewProducer(p Properties) (*Producer, error) {
 	producer := &Producer{}
 	err := f.credentials.open(func(user map[string]string) (_ login, err error) {
-		m := p.around(user)
-		f.spareLog(m, p)
-		kafkaconf.FitProducer(m)
-		if p.NotIdempotent {
-			// One request at a time keeps the order.
-			m["enable.idempotence"], m["max.in.flight.requests.per.connection"] = false, 1
-		}
+		m := f.producerSettings(p, user)
 		// The binding's default allocates a million slots for each.
 		m["go.events.channel.size"] = 64
 		m["go.produce.channel.size"] = 1
@@ -164,6 +121,17 @@ func (f *Factory) NewProducer(p Properties) (*Producer, error) {
 		}
 	})
 	return producer, nil
+}
+
+func (f *Factory) producerSettings(p Properties, user map[string]string) kafka.ConfigMap {
+	m := p.around(user)
+	f.spareLog(m, p)
+	kafkaconf.FitProducer(m)
+	if p.NotIdempotent {
+		// One request at a time keeps the order.
+		m["enable.idempotence"], m["max.in.flight.requests.per.connection"] = false, 1
+	}
+	return m
 }
 
 // Close drops what is not yet written.

@@ -44,6 +44,9 @@ func TestEveryKindOfClientStartsFromTheSameProperties(t *testing.T) {
 		producer, err := f.NewProducer(Properties{})
 		must(t, err)
 		producer.Close()
+		plain, err := f.NewPlainProducer(Properties{})
+		must(t, err)
+		plain.Close()
 	}
 }
 

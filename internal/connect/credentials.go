@@ -86,6 +86,13 @@ func (c *credentials) nextRotation() <-chan struct{} {
 	return c.rotated
 }
 
+func (c *credentials) outdated(client login) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = c.properties.Reload() // The files were valid when the client was made, so they stay as they last were.
+	return c.clients[client] != c.rotated
+}
+
 // follow keeps the credentials in step with their files until done is closed.
 // Any number may run at once.
 func (c *credentials) follow(done <-chan struct{}) { reload.Poll(done, c.poll) }

@@ -15,6 +15,9 @@ func (c *Consumer) Handle() (unsafe.Pointer, error) { return handleOf(c.Consumer
 // handleOf takes the rd_kafka_t of a consumer or a producer by reflection, since
 // the binding does not export it.
 func handleOf(client any) (unsafe.Pointer, error) {
+	if native, ok := client.(*nativeProducer); ok {
+		return unsafe.Pointer(native.handle), nil
+	}
 	handle := reflect.ValueOf(client).Elem().FieldByName("handle")
 	if handle.Kind() != reflect.Struct {
 		return nil, errHandleMoved

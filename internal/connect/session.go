@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -24,6 +25,8 @@ const (
 type session struct {
 	factory *Factory
 	client  login
+	// handle is the client's rd_kafka_t.
+	handle  unsafe.Pointer
 	ctx     context.Context
 	cancel  context.CancelFunc
 	onLog   func(kafka.LogEvent)
@@ -36,17 +39,20 @@ type session struct {
 func (f *Factory) startSession(client login, p Properties) (*session, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &session{factory: f, client: client, ctx: ctx, cancel: cancel, onLog: p.OnLog, stopLog: func() {}}
-	handle, err := handleOf(client)
-	if err != nil {
+	var err error
+	if s.handle, err = handleOf(client); err != nil {
 		return s, err
 	}
-	limitReconnects(handle)
+	limitReconnects(s.handle)
 	if f.readsLog(p) {
-		s.stopLog = readLog(handle, s.forwardLog)
+		s.stopLog, err = readLog(s.handle, s.forwardLog)
 	}
 	s.background.Go(func() { f.credentials.follow(ctx.Done()) })
-	return s, nil
+	return s, err
 }
+
+// Outdated tells whether the client was made with a certificate or secret that has since changed.
+func (s *session) Outdated() bool { return s.factory.credentials.outdated(s.client) }
 
 func (s *session) end(closeClient func()) {
 	defer s.cancel()

@@ -108,7 +108,7 @@ func (m *Member) Subscribe(topics []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.asked = append(m.asked, topics)
-	m.native.interruptPoll()
+	m.client.InterruptPoll()
 }
 
 func (m *Member) poll() {
@@ -245,7 +245,7 @@ func partitionsOf(list []kafka.TopicPartition) []record.Partition {
 // Commit or with a call of an admin client.
 func (m *Member) Close() {
 	close(m.stop)
-	m.native.interruptPoll()
+	m.client.InterruptPoll()
 	<-m.stopped
 	if m.listing != nil {
 		<-m.listing.done

@@ -27,7 +27,7 @@ func (m *Member) ExpectTopics(counts PartitionCounts) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.expected = counts
-	m.native.interruptPoll()
+	m.client.InterruptPoll()
 }
 
 // topicListing is a request for all topics' metadata, which may be under way.

@@ -4,7 +4,6 @@
 #include <stdint.h>
 
 typedef struct rd_kafka_s rd_kafka_t;
-typedef struct rd_kafka_conf_s rd_kafka_conf_t;
 typedef struct rd_kafka_queue_s rd_kafka_queue_t;
 typedef struct rd_kafka_headers_s rd_kafka_headers_t;
 typedef struct rd_kafka_consumer_group_metadata_s rd_kafka_consumer_group_metadata_t;
@@ -24,9 +23,6 @@ typedef struct rd_kafka_message_s {
 enum { RD_KAFKA_RESP_ERR__NOENT = -156 };
 enum { RD_KAFKA_TIMESTAMP_NOT_AVAILABLE = 0 };
 
-const rd_kafka_conf_t *rd_kafka_conf(rd_kafka_t *);
-int rd_kafka_conf_set(rd_kafka_conf_t *, const char *name, const char *value, char *errstr, size_t errstr_size);
-
 rd_kafka_consumer_group_metadata_t *rd_kafka_consumer_group_metadata(rd_kafka_t *);
 int32_t rd_kafka_consumer_group_metadata_generation_id(const rd_kafka_consumer_group_metadata_t *);
 const char *rd_kafka_consumer_group_metadata_member_id(const rd_kafka_consumer_group_metadata_t *);
@@ -36,7 +32,6 @@ rd_kafka_queue_t *rd_kafka_queue_get_partition(rd_kafka_t *, const char *topic, 
 rd_kafka_queue_t *rd_kafka_queue_get_consumer(rd_kafka_t *);
 void rd_kafka_queue_forward(rd_kafka_queue_t *source, rd_kafka_queue_t *destination);
 void rd_kafka_queue_io_event_enable(rd_kafka_queue_t *, int fd, const void *payload, size_t size);
-void rd_kafka_queue_yield(rd_kafka_queue_t *);
 void rd_kafka_queue_destroy(rd_kafka_queue_t *);
 rd_kafka_message_t *rd_kafka_consume_queue(rd_kafka_queue_t *, int timeout_ms);
 

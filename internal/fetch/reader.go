@@ -172,7 +172,7 @@ func (r *Reader) apply() error {
 		if former, set := r.applied[name]; set && former == value {
 			continue
 		}
-		if err := r.native.setNumber(name, value); err != nil {
+		if err := r.client.SetNumber(name, value); err != nil {
 			return err
 		}
 		r.applied[name] = value
@@ -205,7 +205,7 @@ func (r *Reader) relayWakeUps() {
 // Close closes the client. It must follow the Stop of every queue.
 func (r *Reader) Close() {
 	r.stop()
-	r.native.interruptPoll()
+	r.client.InterruptPoll()
 	_ = r.wakeOut.Close()
 	r.background.Wait()
 	_ = r.wakeIn.Close()

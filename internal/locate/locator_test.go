@@ -261,7 +261,7 @@ func TestAPodWaitsForALongTopicAndSoKnowsOfThePause(t *testing.T) {
 	sub, log := operator.parts.Settings, slog.New(slog.NewTextHandler(t.Output(), nil))
 	openSlowly := func() *checkpoint.Store {
 		factory := connect.NewFactory(sub.Kafka, log)
-		s := checkpoint.OpenStoreOn(slowTopic{checkpoint.NewTopicClient(factory, cluster.NewProber(factory, true), sub)}, operator.admin, sub, log)
+		s := checkpoint.OpenStoreOn(slowTopic{checkpoint.NewKafkaClients(factory).TopicClient(cluster.NewProber(factory, true), sub)}, operator.admin, sub, log)
 		t.Cleanup(s.Close)
 		return s
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // dialKafka makes the clients with librdkafka.
-func dialKafka(factory *connect.Factory, settings config.Subscription, budget fetch.Budget, log *slog.Logger) dialFunc {
+func dialKafka(factory *connect.Factory, checkpoints *checkpoint.KafkaClients, settings config.Subscription, budget fetch.Budget, log *slog.Logger) dialFunc {
 	return func(events fetch.GroupEvents) (clients, error) {
 		ownership := &fetch.Ownership{GroupEvents: events, Fixed: len(settings.Partitions) > 0}
 		if settings.Publishing.ExactlyOnce {
@@ -39,7 +39,7 @@ func dialKafka(factory *connect.Factory, settings config.Subscription, budget fe
 		if settings.DeadLetterTopic != "" {
 			broker.letterGuard = deadletter.NewGuard(admin, settings.DeadLetterTopic)
 		}
-		store := checkpoint.OpenStoreOn(checkpoint.NewTopicClient(factory, broker.prober, settings), admin, settings, log)
+		store := checkpoint.OpenStoreOn(checkpoints.TopicClient(broker.prober, settings), admin, settings, log)
 		return clients{
 			member: member, admin: admin, broker: broker, lookup: fetch.NewLookup(factory, settings.Group, log),
 			store: store, reports: store, memberID: member.ID,

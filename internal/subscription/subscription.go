@@ -3,6 +3,7 @@
 package subscription
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kafkasidecar/kafka-sidecar/internal/checkpoint"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
@@ -60,8 +62,11 @@ type Subscription struct {
 }
 
 // New connects to nothing. Of the memory that publishing and parking leave, half is for
-// librdkafka's queues, and half for the records that have been taken from them.
-func New(settings config.Subscription, memory int64, observe delivery.Observer, log *slog.Logger) (*Subscription, error) {
+// librdkafka's queues, and half for the records that have been taken from them. checkpoints
+// is nil unless it is shared with other subscriptions.
+func New(
+	settings config.Subscription, memory int64, checkpoints *checkpoint.KafkaClients, observe delivery.Observer, log *slog.Logger,
+) (*Subscription, error) {
 	log = log.With("subscription", settings.Name)
 	var preparer *prepare.Preparer
 	if prepare.Needed(settings) {
@@ -81,7 +86,7 @@ func New(settings config.Subscription, memory int64, observe delivery.Observer, 
 	}
 	dispatcher := dispatch.New(dispatchSettings(settings, memory/2, forPublishing.Outbox), observe)
 	s := &Subscription{
-		dial: dialKafka(factory, settings, budget, log),
+		dial: dialKafka(factory, cmp.Or(checkpoints, checkpoint.NewKafkaClients(factory)), settings, budget, log),
 		shared: sharedParts{
 			settings: settings, readCommitted: factory.ReadCommitted(), budget: budget, dispatcher: dispatcher,
 			stats: stats.New(log, dispatcher.ReportRecovery), history: locate.NewHistory(), drain: newDrainState(),

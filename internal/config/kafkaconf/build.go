@@ -57,7 +57,7 @@ func Build(in Input) (settings Settings, warnings []string, err error) {
 		b.verify(checked)
 	}
 	if in.File != nil && in.File.regular {
-		b.Reread = rereader(in.File, b.fromFile)
+		b.Reread, b.RereadPath = rereader(in.File, b.fromFile), in.File.path
 	}
 	return b.Settings, b.warnings, errors.Join(b.problems...)
 }

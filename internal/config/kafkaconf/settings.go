@@ -36,8 +36,15 @@ type Settings struct {
 	TokenFile string
 	// MSKRegion, when set, is the AWS region to sign MSK IAM tokens for.
 	MSKRegion string
-	// Reread, when set, returns the credentials that --kafka-config holds now.
-	Reread func() (map[string]string, error)
+	// Reread, when set, returns the credentials that --kafka-config holds now. RereadPath is that file.
+	Reread     func() (map[string]string, error)
+	RereadPath string
+}
+
+// SameAs tells whether a client that is made from one would serve for the other.
+func (s Settings) SameAs(other Settings) bool {
+	return maps.Equal(s.Properties, other.Properties) && maps.Equal(s.SecretFiles, other.SecretFiles) &&
+		s.TokenFile == other.TokenFile && s.MSKRegion == other.MSKRegion && s.RereadPath == other.RereadPath
 }
 
 // A PropertyError is a fault of one property.
