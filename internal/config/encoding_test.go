@@ -59,6 +59,7 @@ func TestAPropertyIsReadAsWrittenHoweverTheFileIsSaved(t *testing.T) {
 		"UTF-8 with a stray byte":   "# caf\xe9\n" + inUTF8,
 		"a byte order mark":         "\uFEFF" + inUTF8,
 		"UTF-16":                    inUTF16(t, unicode.LittleEndian, inUTF8),
+		"UTF-8 beside Latin-1":      "client.id=caf\xe9\n" + inUTF8,
 		"Latin-1":                   inLatin1,
 		"Latin-1, with Java's keys": java + inLatin1,
 		"Latin-1, continued":        java + "client.rack=Z\\\r\n  \xfcrich\r\n",
@@ -69,4 +70,32 @@ func TestAPropertyIsReadAsWrittenHoweverTheFileIsSaved(t *testing.T) {
 			same(t, cfg.Subscriptions[0].Kafka.Properties["client.rack"], "Zürich")
 		})
 	}
+}
+
+func TestWhatPastingAddsToYAMLIsNamed(t *testing.T) {
+	const space = ": this line has a no-break space or another invisible character "
+	for text, want := range map[string]string{
+		"X:\n\u00a0\u00a0client.rack: a\n":            "s.yaml:2" + space + "(U+00A0)",
+		"X:\n  client.id: a\n \u00a0client.rack: a\n": "s.yaml:3" + space,
+		"publish-topic:\n- a\n \u00a0- b\n":           "s.yaml:3" + space,
+		"publish-topic:\n  -\u2003a\n":                "s.yaml:2" + space + "(U+2003)",
+		"rate: 1\nordering:\u202fkey\n":               "s.yaml:2" + space,
+		"rate: '1'\n\u200bordering: key\n":            "s.yaml:2" + space,
+		"rate: 1\n\ufeffordering: key\n":              "s.yaml:2" + space,
+		"X:\n  client.id: a\n \xa0client.rack: a\n":   "s.yaml:3: this line has a byte that is not UTF-8",
+		"```yaml\nrate: 1\n```\n":                     "s.yaml:1: this line is a Markdown code fence",
+		"rate: 1\n```\n":                              "s.yaml:2: this line is a Markdown code fence",
+		"~~~\nrate: 1\n~~~\n":                         "s.yaml:1: this line is a Markdown code fence",
+		"rate: 1\n\nordering: \x1b[32mkey\n":          `s.yaml:3: this line has the control character "\x1b"`,
+		"rate: @1":                                    "s.yaml:1: found character",
+	} {
+		refused(t, minimal+"--config "+write(t, "s.yaml", text), want)
+	}
+	refused(t, minimal+"--kafka-config "+write(t, "c.properties", "```properties\nclient.id=a\n```"), "c.properties:1: this line is a Markdown code fence")
+	warns(t, load(t, "--brokers b --topic t --config "+write(t, "s.yaml", "group: “g”")), "the quotes count")
+}
+
+func TestTextInYAMLMayHoldAnySpace(t *testing.T) {
+	cfg := load(t, minimal+"--config "+write(t, "s.yaml", "# a\u00a0note\nX:\n  client.id: a\u00a0b\n  client.rack: >\n    a\n    \u00a0b\n"))
+	same(t, properties(t, cfg), map[string]string{"client.id": "a\u00a0b", "client.rack": "a \u00a0b"})
 }

@@ -19,7 +19,7 @@ const (
 // resolveSubscription fills in the defaults that depend on other settings, and
 // checks the settings against each other.
 func (b *builder) resolveSubscription() {
-	if strings.Trim(b.Group, `"'`) != b.Group {
+	if strings.Trim(b.Group, `"'“”‘’`) != b.Group {
 		b.warnings = append(b.warnings, b.originOf("group")+": the quotes count as part of the group's name; remove them if they are not meant to")
 	}
 	b.resolveTopics()

@@ -1,34 +1,17 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config/textfile"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/yamlfile"
 )
 
-// expandedLimit bounds a file with its aliases written out. Every node counts
-// for nodeCost bytes, which also ends an alias that holds itself.
-const (
-	expandedLimit = 4 << 20
-	nodeCost      = 64
-)
-
-// replacement stands for a byte that is not UTF-8.
-const replacement = string(utf8.RuneError)
-
-var (
-	syntaxError   = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
-	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
-	bareTag       = regexp.MustCompile(`^(&\S+\s+)?!(\s|$)`)
-)
+var bareTag = regexp.MustCompile(`^(&\S+\s+)?!(\s|$)`)
 
 // parseYAML returns the file's one document, or nil when it is empty.
 func parseYAML(path string) (*yaml.Node, error) {
@@ -36,39 +19,15 @@ func parseYAML(path string) (*yaml.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	// The parser refuses a byte that is not UTF-8 even in a comment.
-	valid := strings.ToValidUTF8(text, replacement)
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(valid)); ; {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, explainSyntax(path, valid, err)
-		}
-		next := document.Content[0]
-		if isNull(next) {
-			continue
-		}
-		if root != nil {
-			return nil, fmt.Errorf("%s:%d: a second document starts here; list several consumers under \"subscriptions\"", path, next.Line)
-		}
-		root = next
+	documents, err := yamlfile.Parse(path, text)
+	switch {
+	case err != nil || len(documents) == 0:
+		return nil, err
+	case len(documents) > 1:
+		return nil, fmt.Errorf("%s:%d: a second document starts here; list several consumers under \"subscriptions\"", path, documents[1].Line)
 	}
-	if root == nil {
-		return nil, nil
-	}
-	budget := expandedLimit
-	if !fits(root, &budget) {
-		return nil, fmt.Errorf("%s: the file is too large once its aliases are written out", path)
-	}
-	if line := strayByteLine(root, invalidLines(text)); line > 0 {
-		return nil, fmt.Errorf("%s:%d: this line has a byte that is not UTF-8; save the file as UTF-8", path, line)
-	}
-	markBareTags(root, strings.Split(valid, "\n"))
-	return root, nil
+	markBareTags(documents[0], strings.Split(text, "\n"))
+	return documents[0], nil
 }
 
 // markBareTags marks each value after a lone "!" as tagged. The parser drops that tag
@@ -91,61 +50,6 @@ func markBareTags(root *yaml.Node, lines []string) {
 		}
 	}
 	visit(root)
-}
-
-// invalidLines returns the numbers of the lines that are not valid UTF-8.
-func invalidLines(text string) (numbers []int) {
-	for i, line := range strings.Split(text, "\n") {
-		if !utf8.ValidString(line) {
-			numbers = append(numbers, i+1)
-		}
-	}
-	return numbers
-}
-
-// strayByteLine returns the first of the invalid lines whose stray byte is in a
-// key or a value, or 0 if they are all in comments. A value may span lines.
-func strayByteLine(n *yaml.Node, invalid []int) int {
-	if strings.Contains(n.Value, replacement) {
-		if i, _ := slices.BinarySearch(invalid, n.Line); i < len(invalid) {
-			return invalid[i]
-		}
-	}
-	for _, child := range n.Content {
-		if line := strayByteLine(child, invalid); line > 0 {
-			return line
-		}
-	}
-	return 0
-}
-
-// explainSyntax hides an unknown anchor, which is often a password that starts with "*".
-func explainSyntax(path, text string, err error) error {
-	if m := unknownAnchor.FindStringSubmatch(err.Error()); m != nil {
-		before, _, _ := strings.Cut(text, "*"+m[1])
-		return fmt.Errorf("%s:%d: an alias has no anchor; put a value that starts with * in quotes", path, strings.Count(before, "\n")+1)
-	}
-	m := syntaxError.FindStringSubmatch(err.Error())
-	if m == nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	if m[1] != "" {
-		path += ":" + m[1]
-	}
-	return fmt.Errorf("%s: %s; indent with spaces, and put a value with special characters in single quotes", path, m[2])
-}
-
-func fits(n *yaml.Node, budget *int) bool {
-	*budget -= nodeCost + len(n.Value)
-	if *budget < 0 {
-		return false
-	}
-	for _, child := range n.Content {
-		if !fits(child, budget) {
-			return false
-		}
-	}
-	return n.Alias == nil || fits(n.Alias, budget)
 }
 
 func resolved(n *yaml.Node) *yaml.Node {

@@ -80,7 +80,7 @@ func FuzzPasswordInProperties(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, password string) {
-		if password == "" || len(password) > 1000 || !utf8.ValidString(password) || strings.ContainsFunc(password, unicode.IsControl) {
+		if password == "" || len(password) > 1000 || strings.ContainsRune(password, utf8.RuneError) || strings.ContainsFunc(password, unicode.IsControl) {
 			return
 		}
 		jaas := func(quoted string) string {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config/textfile"
 )
@@ -37,7 +39,7 @@ func readProperties(path string, lookup textfile.Lookup) ([]Entry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	entries, err := splitEntries(path, text)
+	entries, err := splitEntries(path, decode(text))
 	problems := []error{err}
 	java := slices.ContainsFunc(entries, func(e Entry) bool { return isJavaOnly(e.Name) })
 	for i, e := range entries {
@@ -60,6 +62,13 @@ func readProperties(path string, lookup textfile.Lookup) ([]Entry, error) {
 	return entries, errors.Join(problems...)
 }
 
+// decode reads both of the format's encodings: UTF-8, and Java's Latin-1 as Windows extends it.
+func decode(text string) string {
+	isStray := runes.Predicate(func(r rune) bool { return r == utf8.RuneError })
+	decoded, _, _ := transform.String(runes.If(isStray, charmap.Windows1252.NewDecoder(), nil), text) // Every byte decodes.
+	return decoded
+}
+
 // isVerbatim is true of the secrets that only librdkafka has.
 func isVerbatim(name string) bool {
 	return name == Password || name == Username || name == clientSecret
@@ -70,11 +79,14 @@ func splitEntries(path, text string) ([]Entry, error) {
 	var problems []error
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
-		line, origin := decodeLine(lines[i]), fmt.Sprintf("%s:%d", path, i+1)
+		line, origin := strings.TrimSpace(lines[i]), fmt.Sprintf("%s:%d", path, i+1)
 		if line == "" || line[0] == '#' || line[0] == '!' {
 			continue
 		}
 		m := assignment.FindStringSubmatch(line)
+		if strings.HasPrefix(line, "```") {
+			return nil, fmt.Errorf("%s: this line is a Markdown code fence; remove it, and the one that goes with it", origin)
+		}
 		if m == nil {
 			problems = append(problems, fmt.Errorf(`%s: this line is not KEY=VALUE; if it continues the one before, end that one with \`, origin))
 			continue
@@ -86,22 +98,11 @@ func splitEntries(path, text string) ([]Entry, error) {
 			if i == len(lines) {
 				break
 			}
-			parts = append(parts, decodeLine(lines[i]))
+			parts = append(parts, strings.TrimSpace(lines[i]))
 		}
 		entries = append(entries, Entry{name, strings.TrimSpace(strings.Join(parts, "")), origin})
 	}
 	return entries, errors.Join(problems...)
-}
-
-// decodeLine returns a line as UTF-8, without the space around it. The format has
-// two encodings and no way to name one: librdkafka's files are UTF-8, and Java's
-// are Latin-1, which Windows extends to Windows-1252. Each line counts by itself,
-// so that a byte in a comment cannot change a value.
-func decodeLine(line string) string {
-	if !utf8.ValidString(line) {
-		line, _ = charmap.Windows1252.NewDecoder().String(line) // Every byte decodes.
-	}
-	return strings.TrimSpace(line)
 }
 
 func continues(line string) bool { return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 }
