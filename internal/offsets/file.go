@@ -74,18 +74,30 @@ func parse(r io.Reader, group string) (*File, error) {
 	if strings.Count(text, "\n") > maxLines {
 		return nil, errTooManyLines
 	}
-	// A warning that was redirected along may stand above an export too.
-	rest, number := text, 1
-	for line := range strings.Lines(text) {
-		if strings.TrimSpace(line) != "" && !isWarning(line) {
-			break
-		}
-		rest, number = rest[len(line):], number+1
-	}
-	if strings.HasPrefix(strings.TrimSpace(rest), "{") {
-		return parseExport([]byte(strings.TrimRight(rest, "` \t\n")), number)
+	if export, line := findExport(text); line > 0 {
+		return parseExport([]byte(export), line)
 	}
 	return parseToolOutput(strings.Split(text, "\n"), group)
+}
+
+// findExport returns an export without the prompts and messages around it, and the
+// number of its first line. That is 0 if there is none.
+func findExport(text string) (export string, number int) {
+	pasted := false
+	for line := range strings.Lines(text) {
+		number++
+		start := strings.TrimSpace(line)
+		// Below other text, a brace may also start a line of some program's log.
+		if strings.HasPrefix(start, "{") && !isWarning(start) && (!pasted || start == "{" || strings.HasPrefix(start, `{"version"`)) {
+			if end := strings.LastIndex(text, "\n}"); end >= 0 && !strings.Contains(text[end:], "{") {
+				return text[:end+len("\n}")], number
+			}
+			return strings.TrimRight(text, "` \t\n"), number
+		}
+		pasted = pasted || start != "" && !isWarning(start)
+		text = text[len(line):]
+	}
+	return "", 0
 }
 
 // readText returns the text of a file of up to maxFileBytes.

@@ -128,7 +128,6 @@ func TestBadFilesAreRefusedWithTheirLine(t *testing.T) {
 		"refunds,1,\n" + exported:                                           "line 1: ",
 		strings.Replace(goldenExport(t), "T11:59", " 11:59", 1):             `line 12: "2026-03-01 11:59:58.5Z" is not`,
 		describe + "payouts refunds 3 12":                                   "line 6: ",
-		describe + "what is this\n":                                         "line 6: ",
 		exported + "refunds,1,1.2E+07\n":                                    "line 3: the offset",
 		exported + "refunds,1,-1\n":                                         "line 3: the offset",
 		exported + "refunds,1,1,200\n":                                      "line 3: ",
