@@ -72,7 +72,8 @@ func newPipelines(cfg *config.Config, signals *telemetry.Telemetry, log *slog.Lo
 	pipelines := make([]pipeline, len(cfg.Subscriptions))
 	checkpoints := checkpoint.ShareKafkaClients(cfg.Subscriptions, log)
 	for i, settings := range cfg.Subscriptions {
-		sub, err := subscription.New(settings, cfg.Memory/int64(len(pipelines)), checkpoints[i], signals.Observer(settings), log)
+		share := subscription.Share{Memory: cfg.Memory / int64(len(pipelines)), Subscriptions: len(pipelines), Checkpoints: checkpoints[i]}
+		sub, err := subscription.New(settings, share, signals.Observer(settings), log)
 		if err != nil {
 			return nil, exit.Usage(err)
 		}

@@ -21,6 +21,8 @@ type Budget struct {
 	// FixedWait is for a reader of a few records. If set, it is how long a broker
 	// may hold a fetch, and fetches do not grow with the round trip.
 	FixedWait time.Duration
+	// Readers, if set, is how many like this one the process runs.
+	Readers int
 
 	total int64
 }

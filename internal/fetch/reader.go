@@ -64,8 +64,8 @@ type Reader struct {
 
 // NewReader makes a reader for topics that have about so many partitions in all.
 func NewReader(f *connect.Factory, group string, budget Budget, partitions int, log *slog.Logger) (*Reader, error) {
-	// Statistics cost about a kilobyte a partition, so many come less often.
-	statsInterval := time.Duration(min(max(200, 2*partitions), 2000)) * time.Millisecond
+	// Statistics cost by the partition and by the client, so with many of either they come less often.
+	statsInterval := time.Duration(min(max(200, 2*partitions, 40*budget.Readers), 2000)) * time.Millisecond
 	client, err := f.NewConsumer(group, readerProperties(budget, statsInterval))
 	if err != nil {
 		return nil, err
@@ -144,7 +144,8 @@ func (r *Reader) poll(ctx context.Context) {
 	for ctx.Err() == nil {
 		switch event := r.client.Poll(pollInterval).(type) {
 		case *kafka.Stats:
-			if filter.skips(len(event.String()), r.wokenUp.Swap(false)) {
+			if filter.skips(r.wokenUp.Swap(false)) {
+				r.tune(func(t *tuner) { t.observeIdle(time.Now()) })
 				continue
 			}
 			// Parsing takes long with many partitions, and must not hold up their wake-ups.

@@ -1,9 +1,10 @@
 package fetch
 
 import (
-	"encoding/json"
-	"errors"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // useBundledLibrary is the cure for statistics that cannot be read. Only a build
@@ -21,9 +22,11 @@ var unescapedFields = []struct{ start, next string }{
 // decodeStats parses librdkafka's statistics. They are not JSON when one of
 // unescapedFields holds a quote or a backslash, and are then parsed without those.
 func decodeStats(text string, into any) error {
-	err := json.Unmarshal([]byte(text), into)
-	if _, malformed := errors.AsType[*json.SyntaxError](err); !malformed {
-		return err
+	decode := func() error {
+		return json.UnmarshalRead(strings.NewReader(text), into, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	}
+	if decode() == nil {
+		return nil
 	}
 	for _, field := range unescapedFields {
 		before, rest, _ := strings.Cut(text, field.start)
@@ -31,5 +34,5 @@ func decodeStats(text string, into any) error {
 			text = before + field.next + after
 		}
 	}
-	return json.Unmarshal([]byte(text), into)
+	return decode()
 }

@@ -109,22 +109,22 @@ func parseReaderStats(text string) (readerStats, error) {
 	return stats, nil
 }
 
-// idleFilter passes over most of the long statistics of an idle reader, whose parsing
+// idleFilter passes over most of the statistics of an idle reader, whose parsing
 // would be half of what an idle sidecar costs. Once all queues are empty, the next
 // record causes a wake-up, so idleness can be told without the statistics.
 type idleFilter struct {
 	// records is the total in the last statistics that were parsed, and idle says
-	// that those showed neither a new record nor a queued one.
+	// that those showed no record that was new, queued or still to be fetched.
 	records int64
 	idle    bool
 	skipped int
 }
 
-// skips tells whether statistics need not be parsed. It takes the length of the
-// statistics, and whether a queue has woken up since the last.
-func (f *idleFilter) skips(length int, wokenUp bool) bool {
-	const long, mostInARow = 128 << 10, 4
-	if !f.idle || wokenUp || length < long || f.skipped == mostInARow {
+// skips tells whether statistics need not be parsed. It takes whether a queue has woken
+// up since the last.
+func (f *idleFilter) skips(wokenUp bool) bool {
+	const mostInARow = 4
+	if !f.idle || wokenUp || f.skipped == mostInARow {
 		return false
 	}
 	f.skipped++
@@ -135,6 +135,6 @@ func (f *idleFilter) skips(length int, wokenUp bool) bool {
 func (f *idleFilter) parsed(stats readerStats) {
 	*f = idleFilter{records: stats.Records, idle: stats.Records == f.records}
 	for _, p := range stats.partitions {
-		f.idle = f.idle && p.QueuedRecords == 0
+		f.idle = f.idle && p.QueuedRecords == 0 && !p.lags()
 	}
 }

@@ -113,26 +113,25 @@ func TestLibrdkafkasStatisticsShowWhatTheMemberNeeds(t *testing.T) {
 	}
 }
 
-func TestOnlyLongStatisticsOfAnIdleClientAreSkipped(t *testing.T) {
+func TestOnlyTheStatisticsOfAnIdleClientAreSkipped(t *testing.T) {
 	t.Parallel()
-	const long = 1 << 20
 	for name, c := range map[string]struct {
-		length, want     int
-		arriving, queued int64
-		wokenUp          bool
+		want                  int
+		arriving, queued, lag int64
+		wokenUp               bool
 	}{
-		"short":    {length: 1000},
-		"busy":     {length: long, arriving: 1},
-		"not read": {length: long, queued: 1},
-		"woken up": {length: long, wokenUp: true},
-		"idle":     {length: long, want: 8},
+		"busy":     {arriving: 1},
+		"not read": {queued: 1},
+		"starved":  {lag: 1},
+		"woken up": {wokenUp: true},
+		"idle":     {want: 8},
 	} {
 		var filter idleFilter
-		stats := readerStats{traffic: traffic{Records: 7}, partitions: map[record.Partition]partitionStats{{}: {QueuedRecords: c.queued}}}
+		stats := readerStats{traffic: traffic{Records: 7}, partitions: map[record.Partition]partitionStats{{}: {QueuedRecords: c.queued, End: c.lag}}}
 		skipped := 0
 		for range 12 {
 			stats.Records += c.arriving
-			if filter.skips(c.length, c.wokenUp) {
+			if filter.skips(c.wokenUp) {
 				skipped++
 			} else {
 				filter.parsed(stats)

@@ -87,6 +87,10 @@ func (t *tuner) observe(stats readerStats, err error, now time.Time) {
 	t.last, t.lastAt = stats, now
 }
 
+// observeIdle stands in for statistics that were not parsed, since nothing has arrived.
+// It keeps the silence out of the rate of the records that come next.
+func (t *tuner) observeIdle(now time.Time) { t.lastAt = now }
+
 func (t *tuner) intervalUntil(stats readerStats, now time.Time) interval {
 	recent := interval{
 		end: now, length: now.Sub(t.lastAt), traffic: stats.since(t.last.traffic), wait: max(t.wait, t.formerWait),

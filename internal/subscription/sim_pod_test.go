@@ -52,7 +52,7 @@ func (w *world) startPod() *pod {
 	}
 	w.mu.Unlock()
 	var err error
-	if p.sub, err = subscription.New(w.settings, w.memory, nil, nil, slog.New(podLog{p})); err != nil {
+	if p.sub, err = subscription.New(w.settings, subscription.Share{Memory: w.memory}, nil, slog.New(podLog{p})); err != nil {
 		panic(err)
 	}
 	p.sub.RunOn(p.connect)

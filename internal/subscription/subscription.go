@@ -61,12 +61,18 @@ type Subscription struct {
 	held error
 }
 
+// Share is what a subscription has of its process.
+type Share struct {
+	Memory int64
+	// Subscriptions counts those of the process, this one included.
+	Subscriptions int
+	// Checkpoints is nil unless other subscriptions use the same clients.
+	Checkpoints *checkpoint.KafkaClients
+}
+
 // New connects to nothing. Of the memory that publishing and parking leave, half is for
-// librdkafka's queues, and half for the records that have been taken from them. checkpoints
-// is nil unless it is shared with other subscriptions.
-func New(
-	settings config.Subscription, memory int64, checkpoints *checkpoint.KafkaClients, observe delivery.Observer, log *slog.Logger,
-) (*Subscription, error) {
+// librdkafka's queues, and half for the records that have been taken from them.
+func New(settings config.Subscription, share Share, observe delivery.Observer, log *slog.Logger) (*Subscription, error) {
 	log = log.With("subscription", settings.Name)
 	var preparer *prepare.Preparer
 	if prepare.Needed(settings) {
@@ -75,18 +81,19 @@ func New(
 			return nil, err
 		}
 	}
-	forPublishing, memory := publish.DivideMemory(settings.Publishing, memory)
+	forPublishing, memory := publish.DivideMemory(settings.Publishing, share.Memory)
 	if len(settings.RetryDelays) > 0 {
 		memory -= memory / 4 // The retry topic's clients copy what they write and read.
 	}
 	factory, budget := connect.NewFactory(settings.Kafka, log), fetch.NewBudget(memory/2)
+	budget.Readers = share.Subscriptions
 	publishing, err := newPublishing(settings, forPublishing, factory, log)
 	if err != nil {
 		return nil, err
 	}
 	dispatcher := dispatch.New(dispatchSettings(settings, memory/2, forPublishing.Outbox), observe)
 	s := &Subscription{
-		dial: dialKafka(factory, cmp.Or(checkpoints, checkpoint.NewKafkaClients(factory)), settings, budget, log),
+		dial: dialKafka(factory, cmp.Or(share.Checkpoints, checkpoint.NewKafkaClients(factory)), settings, budget, log),
 		shared: sharedParts{
 			settings: settings, readCommitted: factory.ReadCommitted(), budget: budget, dispatcher: dispatcher,
 			stats: stats.New(log, dispatcher.ReportRecovery), history: locate.NewHistory(), drain: newDrainState(),
