@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
@@ -16,6 +17,9 @@ const (
 	measureTimeout  = 4 * time.Second
 	// stallAfter is how long a partition may get none of the records that its log has.
 	stallAfter = 30 * time.Second
+	// quietValidity is how long the measurement of a quiet partition among many is left
+	// as it is. Measuring those would be most of what an idle sidecar costs.
+	quietValidity = 5 * MeasureInterval / 2
 )
 
 // LogsFunc is cluster.Admin.Logs.
@@ -28,17 +32,30 @@ func MeasureLogs(ctx context.Context, workers []*Worker, logsOf LogsFunc, proble
 	if len(workers) == 0 {
 		return
 	}
+	due := workers
+	// A partition that has suspended its fetching goes by the measurements alone.
+	if len(workers) >= manyPartitions && !workers[0].parts.Slots.Contended() {
+		due = slices.DeleteFunc(slices.Clone(workers), (*Worker).quietAndMeasured)
+	}
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
-	logs, _ := logsOf(ctx, Partitions(workers)) // Those that are left out soon show as unknown.
+	logs, _ := logsOf(ctx, Partitions(due)) // Those that are left out soon show as unknown.
 	stalled := map[string]string{}
-	for _, w := range workers {
+	for _, w := range due {
 		log, measured := logs[w.partition]
 		if why := w.measure(log, measured); why != "" {
 			stalled[w.partition.String()] = why
 		}
 	}
 	problems.Replace(problem.Stall, stalled)
+}
+
+// quietAndMeasured tells whether a recent measurement found the log's end where the lane still
+// is. Without a topic id, each measurement also serves to notice a recreated topic.
+func (w *Worker) quietAndMeasured() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lane != nil && w.position.TopicID != "" && time.Since(w.measuredAt) < quietValidity && w.lane.Next() == w.log.End
 }
 
 // Partitions lists those that the workers read.

@@ -1,12 +1,17 @@
 package worker
 
 import (
+	"context"
+	"log/slog"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/problem"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
 )
 
 func TestOnlyItsOwnWaitForASlotExcusesAPartitionThatYieldsNothing(t *testing.T) {
@@ -28,4 +33,37 @@ func TestOnlyItsOwnWaitForASlotExcusesAPartitionThatYieldsNothing(t *testing.T) 
 			}
 		})
 	}
+}
+
+func TestOfManyPartitionsTheQuietOnesAreMeasuredLessOften(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		dispatcher := dispatch.New(dispatch.Settings{Memory: 1 << 20}, nil)
+		defer dispatcher.Close()
+		parts, workers := &Parts{Slots: NewFetchSlots(1)}, make([]*Worker, manyPartitions)
+		for i := range workers {
+			w := &Worker{parts: parts, partition: record.Partition{Topic: "t", Number: int32(i)}, position: &recovery.Position{TopicID: "id"}}
+			w.lane, workers[i] = dispatcher.AddLane(w.partition, "", record.ProgressAt(0)), w
+		}
+		var asked []int
+		onlyTheFirstLags := func(_ context.Context, partitions []record.Partition) (map[record.Partition]record.Log, error) {
+			asked = append(asked, len(partitions))
+			logs := map[record.Partition]record.Log{}
+			for _, p := range partitions {
+				logs[p] = record.Log{}
+			}
+			logs[workers[0].partition] = record.Log{End: 5, Stable: 5}
+			return logs, nil
+		}
+		for round := range 5 {
+			if round == 4 {
+				parts.Slots.AddWaiting(1)
+			}
+			MeasureLogs(t.Context(), workers, onlyTheFirstLags, problem.NewList(slog.New(slog.DiscardHandler)))
+			time.Sleep(MeasureInterval)
+		}
+		if want := []int{manyPartitions, 1, 1, manyPartitions, manyPartitions}; !slices.Equal(asked, want) {
+			t.Errorf("the rounds measure %v partitions, want %v", asked, want)
+		}
+	})
 }
