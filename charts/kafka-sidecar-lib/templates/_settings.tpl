@@ -18,11 +18,22 @@
   {{- toYaml $settings }}
 {{- end }}
 
-{{/* Each subscription with the file's top-level keys as its defaults. Takes the settings. */}}
+{{/*
+Each subscription with the file's top-level keys as its defaults. Takes the settings.
+A key without a value counts as absent, as it does for the sidecar.
+*/}}
 {{- define "kafka-sidecar.subscriptions" -}}
   {{- $all := list }}
   {{- range default (list dict) .subscriptions }}
-    {{- $all = append $all (mergeOverwrite (dict "name" "default") (deepCopy (omit $ "subscriptions")) .) }}
+    {{- $subscription := dict "name" "default" }}
+    {{- range list (omit $ "subscriptions") . }}
+      {{- range $key, $value := . }}
+        {{- if not (kindIs "invalid" $value) }}
+          {{- $_ := set $subscription $key $value }}
+        {{- end }}
+      {{- end }}
+    {{- end }}
+    {{- $all = append $all $subscription }}
   {{- end }}
   {{- toYaml $all }}
 {{- end }}
