@@ -142,6 +142,11 @@ func TestBadValuesAreNamed(t *testing.T) {
 		{appChart, "replicaCount: 2", "replicaCount"},
 		{ownChart, "sidecar: {nativ: false}", "nativ"},
 		{appChart, "sidecar: {settings: {group: 007}}", "/settings/group"},
+		{appChart, "sidecar: {settings: {dead-leter-topic: failed}}", "dead-leter-topic"},
+		{ownChart, "sidecar: {settings: {topci: refunds}}", "topci"},
+		{ownChart, "sidecar: {settings: {subscriptions: [{name: a, log-level: debug}]}}", "log-level"},
+		{ownChart, "sidecar: {settings: {routes: [{when: a, url: b}]}}", "url"},
+		{ownChart, "sidecar: {settings: {subscriptions: [{webhook-topics: {a: {content_type: b}}}]}}", "content_type"},
 		{appChart, "sidecar: {settings: {drain-timeout: 30}}", "like 45s"},
 		{appChart, "sidecar: {settings: {health-listen: ':1'}}", "set sidecar.healthPort"},
 		{appChart, "sidecar: {env: [{name: SIDECAR_DRAIN_TIMEOUT, value: 5m}]}", "sets SIDECAR_DRAIN_TIMEOUT"},
@@ -164,6 +169,24 @@ func TestBadValuesAreNamed(t *testing.T) {
 	} {
 		_, err := helm(append([]string{"template", "payouts"}, chartArgs(t, c.chart, c.values)...)...)
 		wantError(t, err, c.says)
+	}
+}
+
+// The sidecar reads a value as text, and is lenient about its spelling. So the schema
+// must take whatever type Helm makes of it.
+func TestReleasedSettingsRenderWithAnyValue(t *testing.T) {
+	bed.Parallel(t)
+	names := regexp.MustCompile(`(?m)^setting ([^.\s]+)$`).FindAllStringSubmatch(readFile(t, "api/released/names.txt"), -1)
+	want(t, len(names) > 40, true)
+	for _, value := range []string{"off", "1.5", "KEY", "null", "[200, true, 1.5]", "{a: {webhook: 1, content-type: null}, b: 2}"} {
+		settings := "sidecar:\n  settings:\n    x-anchors: {any: thing}\n    subscriptions: [{name: a, X: {a: b}, checkpoint-topic: off}]\n"
+		for _, name := range names {
+			// The released charts had rules for these.
+			if !slices.Contains([]string{"brokers", "group", "topic", "subscriptions", "drain-timeout", "health-listen"}, name[1]) {
+				settings += "    " + name[1] + ": " + value + "\n"
+			}
+		}
+		render(t, appChart, settings)
 	}
 }
 
