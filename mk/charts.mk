@@ -1,6 +1,6 @@
 .PHONY: test-charts dist-charts
 
-test-charts: ## Test the Helm charts (needs helm, kube-apiserver and etcd)
+test-charts: ## Test the Helm charts and "sidecar inject" (needs helm, kustomize, kube-apiserver and etcd)
 	TEST_BROKER=embedded $(GO_TEST) -tags grpcnotrace,charts ./test/charts
 
 dist-charts: ## Package the Helm charts into dist/ (needs helm)

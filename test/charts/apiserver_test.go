@@ -95,20 +95,26 @@ func (s *apiServer) call(t *testing.T, method, path string, resource any) error 
 	t.Helper()
 	body, err := json.Marshal(resource)
 	bed.Must(t, err)
+	_, err = s.send(t, method, path, body)
+	return err
+}
+
+func (s *apiServer) send(t *testing.T, method, path string, body []byte) ([]byte, error) {
+	t.Helper()
 	request, err := http.NewRequestWithContext(bed.Context(t), method, s.url+path, bytes.NewReader(body))
 	bed.Must(t, err)
 	request.Header.Set("Authorization", "Bearer "+s.token)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := s.client.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
 		err = fmt.Errorf("%s %s: %s", method, path, reply)
 	}
-	return err
+	return reply, err
 }
 
 func (s *apiServer) create(t *testing.T, path, resource string) {

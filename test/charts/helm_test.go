@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -61,7 +62,7 @@ func buildCharts() error {
 // helm knows nothing of the clusters and repositories of whoever runs the tests.
 func helm(args ...string) ([]byte, error) {
 	cmd := exec.Command("helm", args...)
-	cmd.Env = []string{"HOME=" + filepath.Join(workshop, "home")}
+	cmd.Env = []string{"HOME=" + filepath.Join(workshop, "home"), "PATH=" + filepath.Join(workshop, "bin")}
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -118,6 +119,15 @@ func (m manifest) kind(kind string) node {
 		}
 	}
 	return node{}
+}
+
+// kinds are sorted.
+func (m manifest) kinds() (kinds []string) {
+	for _, resource := range m {
+		kinds = append(kinds, resource.text("kind"))
+	}
+	slices.Sort(kinds)
+	return kinds
 }
 
 // pod is the workload's pod template.

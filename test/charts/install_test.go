@@ -20,6 +20,7 @@ func TestRestrictedClusterAcceptsTheCharts(t *testing.T) {
 	// Its start needs much CPU, so the other tests wait for it.
 	server := startAPIServer(t)
 	bed.Parallel(t)
+	server.define(t, "argoproj.io", "v1alpha1", "Rollout")
 	server.define(t, "keda.sh", "v1alpha1", "ScaledObject")
 	server.define(t, "monitoring.coreos.com", "v1", "PodMonitor")
 	server.define(t, "monitoring.coreos.com", "v1", "PrometheusRule")
@@ -48,17 +49,28 @@ func TestRestrictedClusterAcceptsTheCharts(t *testing.T) {
 			bed.Parallel(t)
 			namespace := server.restrictedNamespace(t)
 			m := server.install(t, namespace, cmp.Or(c.release, "payouts"), chartArgs(t, c.chart, c.values...))
-			var kinds []string
-			for _, resource := range m {
-				kinds = append(kinds, resource.text("kind"))
-			}
-			want(t, slices.Sorted(slices.Values(kinds)), slices.Sorted(strings.FieldsSeq(c.kinds)))
+			want(t, m.kinds(), slices.Sorted(strings.FieldsSeq(c.kinds)))
 			bed.Must(t, server.createPod(t, namespace, m.pod()))
 			if m.checkPod().exists() {
 				bed.Must(t, server.createPod(t, namespace, m.checkPod()))
 			}
 		})
 	}
+
+	t.Run("inject as a post-renderer and on what the cluster returns", func(t *testing.T) {
+		bed.Parallel(t)
+		testPostRendererOnCluster(t, server)
+	})
+
+	t.Run("inject on each kind of workload", func(t *testing.T) {
+		bed.Parallel(t)
+		testInjectedWorkloadsOnCluster(t, server)
+	})
+
+	t.Run("inject as a Kustomize function", func(t *testing.T) {
+		bed.Parallel(t)
+		testKustomizeFunctionOnCluster(t, server)
+	})
 
 	t.Run("an upgrade to a sidecar that may be root is refused", func(t *testing.T) {
 		bed.Parallel(t)

@@ -1,9 +1,10 @@
 {{- define "own.deployment" }}
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ .Values.workloadKind | default "Deployment" }}
 metadata:
-  name: {{ .Release.Name }}
+  name: {{ .Values.workloadName | default .Release.Name }}
+  namespace: {{ .Release.Namespace }}
   labels: {team: payments}
 spec:
   replicas: 3
@@ -44,4 +45,8 @@ spec:
             {{- end }}
 {{ .Values.appended }}
 {{- end }}
+{{- if .Values.withoutSidecar }}
+{{ include "own.deployment" . }}
+{{- else }}
 {{ include "kafka-sidecar.inject" (list . "own.deployment") }}
+{{- end }}

@@ -1,0 +1,2 @@
+#!/bin/sh
+exec sidecar inject --config sidecar.yaml
