@@ -1,29 +1,27 @@
-PYTHON_EXAMPLES := examples/webhook-python
+PYTHON_EXAMPLES := examples/python examples/webhook-python
 NODE_EXAMPLES := examples/typescript examples/webhook-express
 CONSUMER_PROTO := api/proto/kafkasidecar/v1/consumer.proto
 # Each target is one sample, so that make -j builds and checks them side by side.
-EXAMPLE_LINTS := $(addprefix lint-,$(PYTHON_EXAMPLES) $(NODE_EXAMPLES) examples/python examples/java examples/curl examples/compose)
+EXAMPLE_LINTS := $(addprefix lint-,$(PYTHON_EXAMPLES) $(NODE_EXAMPLES) examples/java examples/curl examples/compose)
 COMPOSE ?= $(if $(shell command -v docker-compose),docker-compose,docker compose)
 
 .PHONY: examples test-examples lint-examples $(EXAMPLE_LINTS)
 
 examples: ## Build the sample apps (needs Python 3.11, Node.js 20, Java 17 and Maven)
-examples: examples/java/target/built $(NODE_EXAMPLES:=/dist/app.js) examples/python/.venv/built examples/webhook-python/.venv/built
+examples: examples/java/target/built $(NODE_EXAMPLES:=/dist/app.js) $(PYTHON_EXAMPLES:=/.venv/built)
 
 test-examples: examples ## Run every sample app against the sidecar (also needs curl and jq)
 	TEST_BROKER=embedded TEST_EXAMPLES=1 $(GO_TEST) ./test/examples
 
 lint-examples: $(EXAMPLE_LINTS) ## Lint and type-check the sample apps (also needs ShellCheck and Compose)
 
-$(PYTHON_EXAMPLES:=/.venv/built): %/.venv/built: %/requirements.txt %/requirements-dev.txt
-	python3 -m venv $*/.venv
-	$*/.venv/bin/pip install --quiet -r $*/requirements.txt
-	$*/.venv/bin/pip install --quiet --no-compile -r $*/requirements-dev.txt
+# pip, Ruff and mypy are those of the Python client's environment, so that they are installed once.
+$(PYTHON_EXAMPLES:=/.venv/built): %/.venv/built: %/requirements.txt $(PYTHON_CLIENT)/venv/built
+	python3 -m venv --without-pip $*/.venv
+	cd $* && $(PYTHON_CLIENT_BIN)/pip --python .venv/bin/python install --quiet --no-compile -r requirements.txt
 	@touch $@
 
-examples/python/.venv/built: examples/python/requirements.txt $(PYTHON_CLIENT_SOURCES)
-	cd examples/python && python3 -m venv .venv && .venv/bin/pip install --quiet -r requirements.txt
-	@touch $@
+examples/python/.venv/built: $(PYTHON_CLIENT_SOURCES)
 
 $(NODE_EXAMPLES:=/node_modules/built): %/node_modules/built: %/package-lock.json
 	cd $* && npm ci --no-audit --no-fund --ignore-scripts --loglevel=error
@@ -36,11 +34,9 @@ examples/java/target/built: examples/java/pom.xml examples/java/src/main/java/ex
 	cd examples/java && MAVEN_OPTS="-XX:TieredStopAtLevel=1 $$MAVEN_OPTS" mvn --batch-mode --quiet compile
 	@touch $@
 
-lint-examples/python: $(PYTHON_CLIENT)/built
-	cd examples/python && $(PYTHON_CLIENT_BIN)/ruff check . && $(PYTHON_CLIENT_BIN)/ruff format --check . && $(PYTHON_CLIENT_BIN)/mypy
-
 $(addprefix lint-,$(PYTHON_EXAMPLES)): lint-%: %/.venv/built
-	cd $* && .venv/bin/ruff check . && .venv/bin/ruff format --check . && .venv/bin/mypy
+	cd $* && $(PYTHON_CLIENT_BIN)/ruff check . && $(PYTHON_CLIENT_BIN)/ruff format --check .
+	cd $* && $(PYTHON_CLIENT_BIN)/mypy --python-executable .venv/bin/python
 
 $(addprefix lint-,$(NODE_EXAMPLES)): lint-%: %/dist/app.js
 	cd $* && npm run --silent lint

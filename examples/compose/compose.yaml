@@ -12,11 +12,12 @@ services:
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: "0"
 
-  # Creates the topics, writes three orders and exits.
+  # Creates the topics, writes the orders and exits.
   orders:
     image: apache/kafka:4.4.0
     depends_on: [kafka]
     working_dir: /opt/kafka/bin
+    volumes: [../orders.jsonl:/orders.jsonl:ro]
     command:
       - sh
       - -ec
@@ -24,8 +25,7 @@ services:
         for topic in orders orders.dead; do
           ./kafka-topics.sh --bootstrap-server kafka:9092 --create --if-not-exists --topic "$$topic" --partitions 3
         done
-        printf '{"order": %d, "item": "teapot", "quantity": 1}\n' 1 2 3 |
-          ./kafka-console-producer.sh --bootstrap-server kafka:9092 --topic orders
+        ./kafka-console-producer.sh --bootstrap-server kafka:9092 --topic orders </orders.jsonl
 
   app:
     image: python:3.11-slim

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Takes orders from the sidecar with curl and jq: consume.sh [ADDRESS]
+# Takes orders from the sidecar with curl and jq.
 set -uo pipefail
-api=http://${1:-127.0.0.1:7071}/v1
+api=http://${KAFKA_SIDECAR_HTTP_ADDRESS:-127.0.0.1:7071}/v1
 curl=(curl --silent --show-error --fail --noproxy '*')
 
 # The app's own work, given a record's id and its value in base64.

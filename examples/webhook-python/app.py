@@ -1,8 +1,7 @@
-"""Stores each order once, however often its record comes: python app.py [PORT]."""
+"""Stores each order once, however often its record comes. It listens on PORT."""
 
 import os
 import sqlite3
-import sys
 import threading
 import time
 from contextlib import closing
@@ -47,7 +46,7 @@ def main() -> None:
         db.execute("CREATE TABLE IF NOT EXISTS seen (record_id TEXT PRIMARY KEY)")
         db.execute("CREATE TABLE IF NOT EXISTS orders (number, item, quantity)")
     # On SIGTERM uvicorn finishes the requests in hand before it exits.
-    port = int(sys.argv[1]) if len(sys.argv) > 1 else 8080
+    port = int(os.environ.get("PORT", "8080"))
     uvicorn.run(app, host="127.0.0.1", port=port, access_log=False)
 
 

@@ -1,9 +1,9 @@
-"""Answers each order with its invoice: python invoices.py [PORT].
+"""Answers each order with its invoice. It listens on PORT.
 
 With --reply-topic the sidecar publishes the answer under the order's key.
 """
 
-import sys
+import os
 
 import uvicorn
 from fastapi import FastAPI
@@ -34,5 +34,5 @@ async def bill(order: Order) -> Invoice:
 
 
 if __name__ == "__main__":
-    port = int(sys.argv[1]) if len(sys.argv) > 1 else 8080
+    port = int(os.environ.get("PORT", "8080"))
     uvicorn.run(app, host="127.0.0.1", port=port, access_log=False)

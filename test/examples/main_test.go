@@ -70,23 +70,27 @@ func (s sample) start(t *testing.T, env ...string) *app {
 	a := &app{sample: s}
 	_, a.port, _ = net.SplitHostPort(address)
 	command := bed.Command{
-		Binary: s.command[0], Args: slices.Clone(s.command[1:]), Dir: filepath.Join(root, s.dir),
-		Env: append([]string{"ORDERS_DATABASE=" + filepath.Join(t.TempDir(), "orders.db")}, env...),
+		Binary: s.command[0], Args: s.command[1:], Dir: filepath.Join(root, s.dir),
+		Env: append([]string{newDatabase(t)}, env...),
 	}
 	switch s.transport {
 	case grpcStream:
 		a.flags = []string{"--grpc-listen", address}
 		command.Env = append(command.Env, "KAFKA_SIDECAR_ADDRESS="+address)
-		command.Args = append(command.Args, address)
 	case httpStream:
 		a.flags = []string{"--http-listen", address}
-		command.Args = append(command.Args, address)
+		command.Env = append(command.Env, "KAFKA_SIDECAR_HTTP_ADDRESS="+address)
 	case webhook:
 		a.flags = []string{"--webhook", "http://" + address + "/events"}
-		command.Args = append(command.Args, a.port)
+		command.Env = append(command.Env, "PORT="+a.port)
 	}
 	a.Process = command.Start(t)
 	return a
+}
+
+// newDatabase returns the variable that gives the FastAPI app an empty database.
+func newDatabase(t *testing.T) string {
+	return "ORDERS_DATABASE=" + filepath.Join(t.TempDir(), "orders.db")
 }
 
 func (a *app) runSidecar(feed bed.Feed, args ...string) *bed.Sidecar {

@@ -3,7 +3,6 @@ package examples
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,7 +15,7 @@ func TestPythonWebhookStoresARepeatedRecordOnce(t *testing.T) {
 	bed.Parallel(t)
 	feed := bed.Shared(t).Feed(1)
 	feed.Produce(orders(0, 3)...)
-	database := "ORDERS_DATABASE=" + filepath.Join(t.TempDir(), "orders.db")
+	database := newDatabase(t)
 	// A second group gets the same records, with the same ids.
 	for _, want := range [][2]int{{3, 0}, {0, 3}} {
 		feed.Group = bed.Name(t, "group")

@@ -1,6 +1,7 @@
 package examples
 
 import (
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,7 @@ func TestSamples(t *testing.T) {
 		pythonWebhook,
 	} {
 		for name, test := range map[string]func(*testing.T){
+			"passes under sidecar dev":      s.passesUnderDev,
 			"fails, reconnects and stops":   s.failsReconnectsAndStops,
 			"scales with no repeat":         s.scalesWithNoRepeat,
 			"goes on past a key that fails": s.goesOnPastAKeyThatFails,
@@ -34,6 +36,18 @@ func TestSamples(t *testing.T) {
 			})
 		}
 	}
+}
+
+// passesUnderDev runs the command of examples/README.md.
+func (s sample) passesUnderDev(t *testing.T) {
+	args := []string{"dev", "--topic", "orders", "--seed", "orders=../orders.jsonl", "--exit-when-done"}
+	if s.transport == webhook {
+		args = append(args, "--webhook", "http://127.0.0.1:8080/events", "--app-address", ":0")
+	}
+	dev := bed.Command{Args: slices.Concat(args, []string{"--"}, s.command), Dir: filepath.Join(root, s.dir), Env: []string{newDatabase(t)}}
+	result := dev.Exec(t)
+	bed.WantExit(t, result, 0, "3 acknowledged")
+	bed.WantEqual(t, "orders handled", len(handling.FindAllString(result.Stdout+result.Stderr, -1)), 3)
 }
 
 func noOrder() *kgo.Record { return &kgo.Record{Key: []byte("order-0"), Value: []byte("{no order")} }

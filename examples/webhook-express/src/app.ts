@@ -1,4 +1,4 @@
-// Takes orders from the sidecar's webhook: node dist/app.js [PORT]
+// Takes orders from the sidecar's webhook, on the port in PORT or else 8080.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import express, { type Request, type Response } from "express";
@@ -24,7 +24,7 @@ app.post("/events", express.json({ limit: "1mb" }), async (request: Request, res
   response.sendStatus(204); // Acknowledges it.
 });
 
-const server = app.listen(Number(process.argv[2] ?? 8080), "127.0.0.1");
+const server = app.listen(Number(process.env.PORT ?? 8080), "127.0.0.1");
 
 // The process exits once the requests in hand are answered.
 process.once("SIGTERM", () => server.close());

@@ -32,7 +32,7 @@ public final class App {
 
   /** The app's own work. It must be safe to repeat for one record id. */
   private static void handle(Record record) throws InterruptedException {
-    JsonParser.parseString(record.getValue().toStringUtf8());
+    JsonParser.parseString(record.getValue().toStringUtf8()).getAsJsonObject();
     System.out.println("handling " + record.getId());
     Thread.sleep(100); // Stands for a call to a database.
   }
