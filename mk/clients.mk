@@ -1,15 +1,21 @@
-# CLIENT picks the clients to test: go, python, asyncio or typescript.
+# CLIENT picks the clients to check: go, python, asyncio or typescript.
 CLIENT ?= go python asyncio typescript
 CLIENT_LANGUAGES := $(sort $(CLIENT:asyncio=python))
 
-.PHONY: test-clients build-conformance-go build-conformance-python build-conformance-typescript
+.PHONY: test-clients test-conformance lint-clients build-client-go test-client-go
 
-test-clients: ## Test the clients against the sidecar, and as installed packages; CLIENT=go picks one (needs git, Python 3.11 and Node.js 20)
-test-clients: $(addprefix build-conformance-,$(CLIENT_LANGUAGES))
+test-clients: ## Run the clients' unit tests and test-conformance; CLIENT=go picks one (needs git, Python 3.11 and Node.js 20)
+test-clients: test-conformance $(addprefix test-client-,$(CLIENT_LANGUAGES))
+
+test-conformance: ## Test the clients against the sidecar, and as installed packages
+test-conformance: $(addprefix build-client-,$(CLIENT_LANGUAGES))
 	TEST_CLIENTS='$(CLIENT)' $(GO_TEST) ./test/clients
 
-build-conformance-go:
-	go -C clients/go build -o $(CURDIR)/.cache/client-go/conformance ./internal/conformance
+lint-clients: lint-client-python lint-client-typescript ## Lint and type-check the clients that make lint leaves out
 
-build-conformance-python: build-client-python
-build-conformance-typescript: build-client-typescript
+# Without cgo, as the package tests build it, so that gRPC is compiled once for both.
+build-client-go:
+	CGO_ENABLED=0 go -C clients/go build -o $(CURDIR)/.cache/client-go/conformance ./internal/conformance
+
+test-client-go:
+	go -C clients/go test -count=1 -race ./...
