@@ -82,6 +82,18 @@ func (d *Delivery) Record(i int) (r *record.Record, attempt int32) {
 	return e.Record, e.attempts() + 1
 }
 
+// HoldBlocks returns the blocks of the records, each with a hold for the caller. It is valid right after Take.
+func (d *Delivery) HoldBlocks() (blocks []*record.Block) {
+	var last *chunk
+	for i := range d.slots {
+		if c := d.slots[i].entry.chunk; c != last && c.block != nil {
+			c.block.Hold()
+			blocks, last = append(blocks, c.block), c
+		}
+	}
+	return blocks
+}
+
 // Offset returns the offset of a record, for a Ref.
 func (d *Delivery) Offset(i int) int64 { return d.slots[i].offset }
 

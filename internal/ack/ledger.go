@@ -89,8 +89,10 @@ func (e *entry) hasVerdict() bool { return e.state == done || e.state == publish
 // therefore free only when the last of them is done or has been copied out.
 type chunk struct {
 	entries []entry
-	live    int
-	cost    int64
+	// block is released with the last record, unless it is nil by then: see forgetBlock.
+	block *record.Block
+	live  int
+	cost  int64
 	// doneBytes is the part of cost that Compact would free.
 	doneBytes int64
 	earliest  int64
@@ -169,9 +171,13 @@ func New(policy Policy, start record.Progress) *Ledger {
 
 // Append takes in records in offset order, and keeps the slice. Their memory,
 // cost bytes and what they were prepared into, counts until all are done. Records read
-// before are dropped, and those that the filter excluded leave a gap.
-func (l *Ledger) Append(records []record.Record, cost int64) {
-	c := &chunk{entries: make([]entry, 0, len(records)), cost: cost, earliest: math.MaxInt64}
+// before are dropped, and those that the filter excluded leave a gap. The ledger takes
+// over the caller's hold of their block, which may be nil.
+func (l *Ledger) Append(records []record.Record, block *record.Block, cost int64) {
+	c := &chunk{entries: make([]entry, 0, len(records)), block: block, cost: cost, earliest: math.MaxInt64}
+	if l.policy.Parking != nil {
+		c.forgetBlock()
+	}
 	for i := range records {
 		r := &records[i]
 		if r.Prepared != nil && r.Prepared.Readiness == record.AwaitsSchema {
@@ -202,11 +208,13 @@ func (l *Ledger) Append(records []record.Record, cost int64) {
 	}
 	l.version++
 	c.live = len(c.entries)
-	if c.live > 0 {
-		l.chunks = append(l.chunks, c)
-		l.cost += c.cost
-		l.doneBytes += c.doneBytes
+	if c.live == 0 {
+		c.block.Release()
+		return
 	}
+	l.chunks = append(l.chunks, c)
+	l.cost += c.cost
+	l.doneBytes += c.doneBytes
 }
 
 // Advance says that the log has no further record and ends at the offset. That
@@ -262,6 +270,9 @@ func (l *Ledger) admit(e *entry) {
 }
 
 func (l *Ledger) setState(e *entry, s state) {
+	if !e.isUsualStep(s) {
+		e.chunk.forgetBlock()
+	}
 	l.states[e.state]--
 	e.state = s
 	if s != done {
@@ -296,10 +307,10 @@ func (l *Ledger) remove(e *entry, inDoneRange bool) {
 	}
 	l.order.finished(e)
 	l.unlink(e, inDoneRange || e.doneBefore)
-	l.dropFromChunk(e)
 	if e.delivery == nil {
 		l.order.release(e)
 	}
+	l.dropFromChunk(e)
 }
 
 func (l *Ledger) raiseTop(m mark) {

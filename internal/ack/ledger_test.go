@@ -37,7 +37,7 @@ func newFixture(t *testing.T, p ack.Policy, start record.Progress, offsets ...in
 	for i, offset := range offsets {
 		records[i] = record.Record{Offset: offset, Key: []byte("k"), Timestamp: 100 + offset, Epoch: int32(offset / 10)}
 	}
-	d.Append(records, 1)
+	d.Append(records, nil, 1)
 	return d
 }
 
@@ -112,7 +112,7 @@ func TestAGapAfterTheLastRecordMayBeCutAndFilled(t *testing.T) {
 	d.Advance(4)
 	d.Advance(3)
 	equal(t, "the end after a cut", d.Next(), 3)
-	d.Append([]record.Record{{Offset: 0}, {Offset: 2}}, 1)
+	d.Append([]record.Record{{Offset: 0}, {Offset: 2}}, nil, 1)
 	d.wantBatch(9, 0, 2)
 }
 
@@ -288,7 +288,7 @@ func TestBatchesFitTheMessageAndALargerRecordFails(t *testing.T) {
 	for offset, size := range []int{3 << 20, 3 << 20, 9 << 20, 6 << 20, 1} {
 		records = append(records, record.Record{Offset: int64(offset), Value: make([]byte, size)})
 	}
-	d.Append(records, 1)
+	d.Append(records, nil, 1)
 	var batches [][]int64
 	var reasons []string
 	for d.Pending() > 0 {

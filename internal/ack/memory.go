@@ -81,7 +81,21 @@ func (l *Ledger) accountHistory(e *entry) {
 	l.historyBytes += int64(h.counted)
 }
 
-// dropFromChunk frees the chunk of an entry that is done, if it was the last.
+// isUsualStep tells whether the entry is on the way that most take: it waits, goes out once,
+// and is done by its ack, with nothing left that refers to it.
+func (e *entry) isUsualStep(to state) bool {
+	if e.state == waiting {
+		return to == waiting || to == out
+	}
+	return e.state == out && to == done && e.delivery == nil && !e.queued && !e.keyBusy
+}
+
+// forgetBlock leaves the chunk's memory to the collector. On any way but the usual one, a
+// record may still be read after it is done, by a writer of copies, a timer or a queue.
+func (c *chunk) forgetBlock() { c.block = nil }
+
+// dropFromChunk frees the chunk of an entry that is done, if it was the last. The entry's
+// record must not be read afterwards.
 func (l *Ledger) dropFromChunk(e *entry) {
 	c := e.chunk
 	c.live--
@@ -95,6 +109,7 @@ func (l *Ledger) dropFromChunk(e *entry) {
 	l.doneBytes -= c.doneBytes
 	i := slices.Index(l.chunks, c)
 	l.chunks = slices.Delete(l.chunks, i, i+1)
+	c.block.Release()
 }
 
 // Compact copies the records that are not done out of the chunks that are a

@@ -81,7 +81,10 @@ func (m *model) readMore(t *rapid.T) { m.readTo(m.read + rapid.IntRange(1, 12).D
 
 func (m *model) readTo(end int) {
 	end = min(end, len(m.log))
-	m.ledger.Append(slices.Clone(m.log[m.read:end]), 10)
+	// A release clears the block, so the model sees a record that is read after it.
+	block := record.NewBlock(end-m.read, 0, 0)
+	copy(block.Records, m.log[m.read:end])
+	m.ledger.Append(block.Records, block, 10)
 	m.read = end
 	if end == len(m.log) {
 		m.ledger.Advance(m.end())

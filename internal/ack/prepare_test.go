@@ -33,7 +33,7 @@ func newPreparedFixture(t *testing.T, p ack.Policy, results, keys string) *fixtu
 			records[i].Key = []byte{keys[i]}
 		}
 	}
-	d.Append(records, 1)
+	d.Append(records, nil, 1)
 	return d
 }
 

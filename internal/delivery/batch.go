@@ -21,6 +21,16 @@ type Batch struct {
 	// Context is set for a request. It ends when the deadline, which Extend moves,
 	// has passed or the partition is gone: drop the request then.
 	Context context.Context
+	// Blocks is the records' memory, which the batch holds.
+	Blocks []*record.Block
+}
+
+// Release lets the records' memory be used again. A transport may call it once it has copied them.
+func (b *Batch) Release() {
+	for _, block := range b.Blocks {
+		block.Release()
+	}
+	b.Blocks = nil
 }
 
 // Item is one record of a batch.

@@ -23,7 +23,7 @@ func (r fixture) keyedLane(count, keys int) *dispatch.Lane {
 	for i := range records {
 		records[i] = record.Record{Offset: int64(i), Key: []byte(strconv.Itoa(i % keys))}
 	}
-	lane.Append(records, 1, 0)
+	lane.Append(records, nil, 1, 0)
 	return lane
 }
 
@@ -173,7 +173,7 @@ func TestAskedDelayOutlivesTheLane(t *testing.T) {
 			// An owner that has not read the record yet passes the delay on too.
 			moveTo(lane.Snapshot().Progress)
 			moveTo(lane.Snapshot().Progress)
-			lane.Append([]record.Record{{}}, 1, 0)
+			lane.Append([]record.Record{{}}, nil, 1, 0)
 			equal(t, "it came early", batchWithin(s, time.Minute) != nil, false)
 		}
 		batch := batchWithin(s, time.Hour)
@@ -184,7 +184,7 @@ func TestAskedDelayOutlivesTheLane(t *testing.T) {
 		for offClock, want := range map[time.Duration]time.Duration{-time.Hour: 0, 9000 * time.Hour: 24 * time.Hour} {
 			began = time.Now()
 			moveTo(record.Progress{RetryAt: began.Add(offClock).UnixMilli()})
-			lane.Append([]record.Record{{}}, 1, 0)
+			lane.Append([]record.Record{{}}, nil, 1, 0)
 			batchWithin(s, 48*time.Hour)
 			equal(t, "the wait by a wrong clock", time.Since(began).Round(time.Second), want)
 		}

@@ -19,7 +19,9 @@ func (l *Lane) batchOf(taken *ack.Delivery) *delivery.Batch {
 	}
 	var ackScratch, idScratch [usualIDs]byte
 	batchID := appendBatchID(ackScratch[:0], l.token, taken.Seq)
-	batch := &delivery.Batch{Partition: l.partition, AckID: keep(batchID), Items: make([]delivery.Item, taken.Len())}
+	batch := &delivery.Batch{
+		Partition: l.partition, AckID: keep(batchID), Items: make([]delivery.Item, taken.Len()), Blocks: taken.HoldBlocks(),
+	}
 	for i := range batch.Items {
 		item := &batch.Items[i]
 		item.Record, item.Attempt = taken.Record(i)

@@ -51,7 +51,7 @@ func (r fixture) laneOf(topic string, number int32, count int) *dispatch.Lane {
 	for i := range records {
 		records[i] = record.Record{Offset: int64(i), Value: []byte("value")}
 	}
-	lane.Append(records, 1, 0)
+	lane.Append(records, nil, 1, 0)
 	return lane
 }
 

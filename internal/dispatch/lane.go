@@ -112,7 +112,7 @@ func (d *Dispatcher) AddRedriveLane(origin record.Partition, records []record.Re
 	}
 	lane := d.newLane(origin, policy, record.ProgressAt(records[0].Offset))
 	lane.redrive, lane.replay = true, replay
-	lane.ledger.Append(records, 0)
+	lane.ledger.Append(records, nil, 0)
 	lane.changed()
 	return lane
 }
@@ -127,10 +127,10 @@ func (d *Dispatcher) newLane(p record.Partition, policy ack.Policy, start record
 }
 
 // Append takes in records that cost so many bytes, and then knows of no further
-// record below end.
-func (l *Lane) Append(records []record.Record, cost, end int64) {
+// record below end. It takes over the caller's hold of their block, which may be nil.
+func (l *Lane) Append(records []record.Record, block *record.Block, cost, end int64) {
 	l.update(func() {
-		l.ledger.Append(records, cost)
+		l.ledger.Append(records, block, cost)
 		l.ledger.Advance(end)
 	})
 }

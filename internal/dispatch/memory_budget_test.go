@@ -30,7 +30,7 @@ func read(lane *dispatch.Lane, end int64, size int) {
 			key := strconv.AppendInt(own[:0], first+int64(i), 10)
 			records[i] = record.Record{Offset: first + int64(i), Key: key, Value: own[len(key):]}
 		}
-		lane.Append(records, int64(len(records)*(size+overhead)), 0)
+		lane.Append(records, nil, int64(len(records)*(size+overhead)), 0)
 	}
 }
 

@@ -55,7 +55,7 @@ func TestAFullOutboxHoldsCallsAndNewRecordsButSpendsNoAttempt(t *testing.T) {
 		equal(t, "the answer for the record that holds the commit", isClosed(r.publish(6000, items[0].AckID)), true)
 		equal(t, "the commit", lane.Snapshot().Offset, 0)
 		r.ack(batchWithin(stream, time.Second).AckID)
-		lane.Append([]record.Record{{Offset: 4}}, 1, 0)
+		lane.Append([]record.Record{{Offset: 4}}, nil, 1, 0)
 		equal(t, "a record during six ack deadlines", batchWithin(stream, time.Minute), nil)
 
 		r.writeAll(written)

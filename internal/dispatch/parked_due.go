@@ -49,7 +49,8 @@ func (p *Parked) TakeDue(latest time.Time) (wanted []park.Wanted, askAt time.Tim
 func (p *Parked) Fetched(fetched []park.Fetched) {
 	p.retries.update(func() {
 		p.fetchFailure, p.retries.usage.fetching = "", 0
-		p.retries.ledger.Append(p.index.Load(fetched))
+		records, cost := p.index.Load(fetched)
+		p.retries.ledger.Append(records, nil, cost)
 	})
 }
 

@@ -52,7 +52,7 @@ func TestAReplayLeavesRoomForLiveRecords(t *testing.T) {
 		r.replayLane(25)
 		s := r.OpenStream(delivery.StreamOptions{})
 		equal(t, "replayed records", countRecords(batchesNow(s)), 7)
-		live.Append([]record.Record{{}}, 1, 0)
+		live.Append([]record.Record{{}}, nil, 1, 0)
 		equal(t, "live records", countRecords(batchesNow(s)), 1)
 	})
 }

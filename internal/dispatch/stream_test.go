@@ -73,7 +73,7 @@ func TestHangingPartitionLeavesRoomForTheOthers(t *testing.T) {
 		idle := r.lane(1, 0)
 		s := r.OpenStream(delivery.StreamOptions{})
 		equal(t, "records of the hot partition", countRecords(batchesNow(s)), 90)
-		idle.Append([]record.Record{{}}, 1, 0)
+		idle.Append([]record.Record{{}}, nil, 1, 0)
 		equal(t, "the next batch's partition", batchWithin(s, time.Second).Partition.Number, 1)
 	})
 }
@@ -233,7 +233,7 @@ func TestStuckLanesCannotTakeAllTheMemory(t *testing.T) {
 			var taken int64
 			for room := lane.Room(); room > 0; room = lane.Room() {
 				next := lane.Next()
-				lane.Append([]record.Record{{Offset: next}}, room, 0)
+				lane.Append([]record.Record{{Offset: next}}, nil, room, 0)
 				taken += room
 			}
 			equal(t, "the lane got its share", taken >= memoryBudget/2/lanes, true)
@@ -253,7 +253,7 @@ func TestLanesThatComeLaterGetTheirShareBesideStuckOnes(t *testing.T) {
 			equal(t, "a new lane has room", lane.Room() > 0, true)
 			for room := lane.Room(); room > 0 && p < 2; room = lane.Room() {
 				next := lane.Next()
-				lane.Append([]record.Record{{Offset: next}}, room, 0)
+				lane.Append([]record.Record{{Offset: next}}, nil, room, 0)
 			}
 		}
 	})

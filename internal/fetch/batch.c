@@ -3,6 +3,27 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "headers.h"
+
+// SMALL_VALUE is the largest value after which messages are taken many at a time. Those
+// that are taken no longer count against the queue's limit.
+enum { SMALL_VALUE = 4096 };
+
+// next_message returns NULL if there is none. Each call of librdkafka reads the clock and
+// takes several locks, so it asks for many.
+static rd_kafka_message_t *next_message(partition_queue *q) {
+	if (q->next == q->count) {
+		ssize_t taken = rd_kafka_consume_batch_queue(q->handle, 0, q->taken, q->last_was_small ? TAKEN_MAX : 1);
+		q->next = q->count = 0;
+		if (taken <= 0) {
+			return NULL;
+		}
+		q->count = (int32_t)taken;
+		q->last_was_small = q->taken[taken - 1]->len <= SMALL_VALUE;
+	}
+	return q->taken[q->next++];
+}
+
 static void stop_at(batch *b, rd_kafka_message_t *m, int err, const char *text) {
 	b->err = err;
 	b->err_offset = m->offset;
@@ -10,21 +31,25 @@ static void stop_at(batch *b, rd_kafka_message_t *m, int err, const char *text) 
 	rd_kafka_message_destroy(m);
 }
 
-static void measure_headers(batch *b, const rd_kafka_headers_t *headers) {
-	const char *name;
-	const void *value;
-	size_t size;
-	for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++) {
-		b->headers++;
-		b->bytes += strlen(name) + (value ? size : 0);
+// measure_headers adds them to the batch's sizes, unless they are damaged.
+static bool measure_headers(batch *b, header_reader *headers) {
+	int32_t count = 0;
+	int64_t bytes = 0;
+	for (header h; next_header(headers, &h); count++) {
+		bytes += h.name_len + (h.value ? h.value_len : 0);
 	}
+	if (!headers->damaged) {
+		b->headers += count;
+		b->bytes += bytes;
+	}
+	return !headers->damaged;
 }
 
-void batch_pop(batch *b, rd_kafka_queue_t *queue, int64_t room, int64_t record_overhead, int64_t header_overhead) {
+void batch_pop(batch *b, partition_queue *queue, int64_t room, int64_t record_overhead, int64_t header_overhead) {
 	b->count = b->headers = b->emptied = b->err = 0;
 	b->bytes = 0;
 	while (b->count < BATCH_MAX && b->bytes + b->count * record_overhead + b->headers * header_overhead < room) {
-		rd_kafka_message_t *m = rd_kafka_consume_queue(queue, 0);
+		rd_kafka_message_t *m = next_message(queue);
 		if (!m) {
 			b->emptied = 1;
 			return;
@@ -33,15 +58,19 @@ void batch_pop(batch *b, rd_kafka_queue_t *queue, int64_t room, int64_t record_o
 			stop_at(b, m, m->err, rd_kafka_message_errstr(m));
 			return;
 		}
-		rd_kafka_headers_t *headers;
-		int err = rd_kafka_message_headers(m, &headers);
-		if (!err) {
-			measure_headers(b, headers);
-		} else if (err != RD_KAFKA_RESP_ERR__NOENT) {
-			stop_at(b, m, err, "the record's headers are damaged");
-			return;
+		header_reader headers;
+		bool in_place = headers_in_place(&headers, m) && measure_headers(b, &headers);
+		if (!in_place) {
+			queue->parsed++;
+			int err = headers_parsed(&headers, m);
+			if (err) {
+				stop_at(b, m, err, "the record's headers are damaged");
+				return;
+			}
+			measure_headers(b, &headers);
 		}
 		b->bytes += (m->key ? m->key_len : 0) + (m->payload ? m->len : 0);
+		b->records[b->count].headers_in_place = in_place;
 		b->messages[b->count++] = (uintptr_t)m;
 	}
 }
@@ -63,7 +92,7 @@ static int64_t timestamp_of(const rd_kafka_message_t *m) {
 	return type == RD_KAFKA_TIMESTAMP_NOT_AVAILABLE ? -1 : timestamp;
 }
 
-void batch_copy(batch *b, char *data, batch_header *header) {
+void batch_copy(batch *b, char *data, batch_header *lengths) {
 	for (int32_t i = 0; i < b->count; i++) {
 		rd_kafka_message_t *m = (rd_kafka_message_t *)b->messages[i];
 		batch_record *r = &b->records[i];
@@ -72,25 +101,26 @@ void batch_copy(batch *b, char *data, batch_header *header) {
 		r->epoch = rd_kafka_message_leader_epoch(m);
 		r->key_len = put(&data, m->key, m->key_len);
 		r->value_len = put(&data, m->payload, m->len);
-		r->headers = 0;
 
-		rd_kafka_headers_t *headers;
-		const char *name;
-		const void *value;
-		size_t size;
-		if (!rd_kafka_message_headers(m, &headers)) {
-			for (; !rd_kafka_header_get_all(headers, r->headers, &name, &value, &size); r->headers++, header++) {
-				header->key_len = put(&data, name, strlen(name));
-				header->value_len = put(&data, value, size);
-			}
+		// batch_pop has seen that these succeed.
+		header_reader headers;
+		if (r->headers_in_place) {
+			headers_in_place(&headers, m);
+		} else {
+			headers_parsed(&headers, m);
+		}
+		r->headers = 0;
+		for (header h; next_header(&headers, &h); r->headers++, lengths++) {
+			lengths->key_len = put(&data, h.name, h.name_len);
+			lengths->value_len = put(&data, h.value, h.value_len);
 		}
 		rd_kafka_message_destroy(m);
 	}
 }
 
-void queue_discard(rd_kafka_queue_t *queue) {
+void queue_discard(partition_queue *queue) {
 	rd_kafka_message_t *m;
-	while ((m = rd_kafka_consume_queue(queue, 0))) {
+	while ((m = next_message(queue))) {
 		rd_kafka_message_destroy(m);
 	}
 }

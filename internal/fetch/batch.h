@@ -2,11 +2,20 @@
 // says how much memory they need, and batch_copy fills it.
 #include "rdkafka.h"
 
-enum { BATCH_MAX = 1024, NULL_LENGTH = -1 };
+enum { BATCH_MAX = 1024, TAKEN_MAX = 32, NULL_LENGTH = -1 };
+
+// partition_queue is librdkafka's queue, and the messages that have been taken from it and not read.
+typedef struct {
+	rd_kafka_queue_t *handle;
+	rd_kafka_message_t *taken[TAKEN_MAX];
+	int32_t next, count, last_was_small;
+	// parsed counts the messages whose headers could not be read in place.
+	int64_t parsed;
+} partition_queue;
 
 typedef struct {
 	int64_t offset, timestamp;
-	int32_t epoch, key_len, value_len, headers;
+	int32_t epoch, key_len, value_len, headers, headers_in_place;
 } batch_record;
 
 typedef struct {
@@ -28,10 +37,10 @@ typedef struct {
 } batch;
 
 // batch_pop takes records until their bytes and overheads reach room.
-void batch_pop(batch *, rd_kafka_queue_t *, int64_t room, int64_t record_overhead, int64_t header_overhead);
+void batch_pop(batch *, partition_queue *, int64_t room, int64_t record_overhead, int64_t header_overhead);
 
 // batch_copy writes each record's key, value and headers to data, one after
 // another, and frees the messages.
 void batch_copy(batch *, char *data, batch_header *headers);
 
-void queue_discard(rd_kafka_queue_t *);
+void queue_discard(partition_queue *);

@@ -23,8 +23,8 @@ const (
 	headerOverhead = int64(unsafe.Sizeof(record.Header{}))
 )
 
-// nativeQueue is one partition's own queue.
-type nativeQueue struct{ handle *C.rd_kafka_queue_t }
+// nativeQueue is one partition's own queue. It is in C's memory, which closeQueue frees.
+type nativeQueue struct{ c *C.partition_queue }
 
 // openQueue gives the partition a queue of its own. It must come before the partition is
 // assigned, or librdkafka forwards its records to the main queue. The id is written to the
@@ -38,18 +38,21 @@ func (c nativeClient) openQueue(p record.Partition, fd uintptr, id []byte) (nati
 	}
 	C.rd_kafka_queue_forward(handle, nil)
 	C.rd_kafka_queue_io_event_enable(handle, C.int(fd), unsafe.Pointer(&id[0]), C.size_t(len(id)))
-	return nativeQueue{handle}, nil
+	queue := (*C.partition_queue)(C.calloc(1, C.sizeof_partition_queue))
+	queue.handle = handle
+	return nativeQueue{queue}, nil
 }
 
 // closeQueue follows the unassign. A response that was under way still lands in
 // the queue, so it is forwarded to the main one, where Poll frees it.
 func (c nativeClient) closeQueue(q nativeQueue) {
-	C.rd_kafka_queue_io_event_enable(q.handle, -1, nil, 0)
-	C.queue_discard(q.handle)
+	C.rd_kafka_queue_io_event_enable(q.c.handle, -1, nil, 0)
+	C.queue_discard(q.c)
 	main := C.rd_kafka_queue_get_consumer(c.handle)
-	C.rd_kafka_queue_forward(q.handle, main)
+	C.rd_kafka_queue_forward(q.c.handle, main)
 	C.rd_kafka_queue_destroy(main)
-	C.rd_kafka_queue_destroy(q.handle)
+	C.rd_kafka_queue_destroy(q.c.handle)
+	C.free(unsafe.Pointer(q.c))
 }
 
 var scratch = sync.Pool{New: func() any { return new(C.batch) }}
@@ -58,11 +61,12 @@ var scratch = sync.Pool{New: func() any { return new(C.batch) }}
 func (q nativeQueue) read(room int64) Batch {
 	b, _ := scratch.Get().(*C.batch)
 	defer scratch.Put(b)
-	C.batch_pop(b, q.handle, C.int64_t(room), recordOverhead, C.int64_t(headerOverhead))
+	C.batch_pop(b, q.c, C.int64_t(room), recordOverhead, C.int64_t(headerOverhead))
 	batch := Batch{Emptied: b.emptied != 0}
 	if b.count > 0 {
-		batch.Records = copyRecords(b)
-		batch.Cost = int64(b.bytes) + int64(b.count)*recordOverhead + int64(b.headers)*headerOverhead
+		batch.Block = copyRecords(b)
+		batch.Records = batch.Block.Records
+		batch.Cost = int64(b.bytes) + int64(b.count)*recordOverhead + int64(b.headers)*headerOverhead + batch.Block.Unused()
 	}
 	switch code := kafka.ErrorCode(b.err); code {
 	case kafka.ErrNoError:
@@ -78,10 +82,11 @@ func (q nativeQueue) read(room int64) Batch {
 	return batch
 }
 
-// copyRecords makes three allocations for a whole batch, and one to let go of.
-func copyRecords(b *C.batch) []record.Record {
-	// One more than needed, so that each has a first element to point at.
-	data := make([]byte, b.bytes+1)
+// copyRecords moves the popped records from librdkafka's memory into a block.
+func copyRecords(b *C.batch) *record.Block {
+	// One more byte and length than needed, so that each has a first element to point at.
+	block := record.NewBlock(int(b.count), int(b.headers), int(b.bytes)+1)
+	records, headers, data := block.Records, block.Headers, block.Bytes
 	lengths := make([]C.batch_header, b.headers+1)
 	C.batch_copy(b, (*C.char)(unsafe.Pointer(&data[0])), &lengths[0])
 
@@ -93,8 +98,6 @@ func copyRecords(b *C.batch) []record.Record {
 		data = data[length:]
 		return part
 	}
-	headers := make([]record.Header, b.headers)
-	records := make([]record.Record, b.count)
 	for i := range records {
 		from, r := &b.records[i], &records[i]
 		r.Offset, r.Timestamp, r.Epoch = int64(from.offset), int64(from.timestamp), int32(from.epoch)
@@ -110,5 +113,5 @@ func copyRecords(b *C.batch) []record.Record {
 		}
 		headers, lengths = headers[from.headers:], lengths[from.headers:]
 	}
-	return records
+	return block
 }

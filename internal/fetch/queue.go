@@ -25,6 +25,8 @@ type Queue struct {
 // Batch is what one Read took from a queue.
 type Batch struct {
 	Records []record.Record
+	// Block is their memory, which the caller holds.
+	Block *record.Block
 	// Cost is the memory that the records take.
 	Cost int64
 	// Emptied says that the queue holds no more for now.

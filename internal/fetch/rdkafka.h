@@ -1,7 +1,10 @@
 // The few parts of librdkafka's public C API that the Go binding does not wrap.
 // The binding links the library; its header is not on our include path.
+#pragma once
+
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 typedef struct rd_kafka_s rd_kafka_t;
 typedef struct rd_kafka_queue_s rd_kafka_queue_t;
@@ -33,7 +36,7 @@ rd_kafka_queue_t *rd_kafka_queue_get_consumer(rd_kafka_t *);
 void rd_kafka_queue_forward(rd_kafka_queue_t *source, rd_kafka_queue_t *destination);
 void rd_kafka_queue_io_event_enable(rd_kafka_queue_t *, int fd, const void *payload, size_t size);
 void rd_kafka_queue_destroy(rd_kafka_queue_t *);
-rd_kafka_message_t *rd_kafka_consume_queue(rd_kafka_queue_t *, int timeout_ms);
+ssize_t rd_kafka_consume_batch_queue(rd_kafka_queue_t *, int timeout_ms, rd_kafka_message_t **, size_t most);
 
 void rd_kafka_message_destroy(rd_kafka_message_t *);
 const char *rd_kafka_message_errstr(const rd_kafka_message_t *);

@@ -44,7 +44,7 @@ func read(ctx context.Context, p *prepare.Preparer, lane *dispatch.Lane, log []r
 		}
 		n := min(int64(len(log)), room/recordCost+1)
 		_ = p.Prepare(ctx, record.Partition{}, log[:n], room-n*recordCost) // It never fails.
-		lane.Append(log[:n], n*recordCost, 0)
+		lane.Append(log[:n], nil, n*recordCost, 0)
 		log = log[n:]
 	}
 }

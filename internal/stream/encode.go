@@ -21,8 +21,8 @@ const headerAllowance = 16
 // types. The field numbers are those of consumer.proto.
 type wireBatch struct{ *delivery.Batch }
 
-// MarshalWire is called by the server's codec. It reads each record's bytes in
-// one pass, since they have left the processor's cache by now.
+// MarshalWire is called once, by the server's codec. It reads each record's bytes in
+// one pass, since they have left the processor's cache by now, and then releases them.
 func (b wireBatch) MarshalWire() mem.BufferSlice {
 	buffer := buffers.Get(b.roomNeeded())
 	out := appendNumber(appendText((*buffer)[:0], 1, b.Partition.Topic), 2, int64(b.Partition.Number))
@@ -35,6 +35,7 @@ func (b wireBatch) MarshalWire() mem.BufferSlice {
 		out = appendBool(out, 6, true)
 	}
 	*buffer = out
+	b.Release()
 	return mem.BufferSlice{mem.SliceBuffer(appendLength(nil, 1, len(*buffer))), mem.NewBuffer(buffer, &buffers)}
 }
 

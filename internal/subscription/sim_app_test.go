@@ -107,6 +107,10 @@ func (a *app) hold(batch *delivery.Batch) *heldBatch {
 		judged: make([]bool, len(batch.Items)), acked: make([]bool, len(batch.Items)),
 	}
 	b.request, _ = a.session.(*dispatch.RequestSession)
+	for i, item := range batch.Items {
+		batch.Items[i].Record = new(*item.Record)
+	}
+	batch.Release()
 	for _, item := range batch.Items {
 		e := a.entryOf(item.Record)
 		if e.partition != b.partition {

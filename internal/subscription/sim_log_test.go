@@ -179,6 +179,9 @@ func (q *queue) Read(room int64) fetch.Batch {
 			batch.Records, batch.Cost = append(batch.Records, e.Record), batch.Cost+recordCost
 		}
 	}
+	// A release clears the block, so a record that is read after it breaks the checks.
+	batch.Block = record.NewBlock(len(batch.Records), 0, 0)
+	batch.Records = append(batch.Block.Records[:0], batch.Records...)
 	batch.Emptied = q.next == log.end()
 	if batch.Emptied && q.toldEnd != q.next {
 		batch.AtEnd, batch.End, q.toldEnd = true, q.next, q.next

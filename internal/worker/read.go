@@ -174,7 +174,7 @@ func (w *Worker) transferBatch(ctx context.Context, r *fetchState, room int64) e
 		if err := w.prepare(ctx, r, batch.Records, room-batch.Cost); err != nil {
 			return err
 		}
-		r.lane.Append(batch.Records, batch.Cost, batch.End)
+		r.lane.Append(batch.Records, batch.Block, batch.Cost, batch.End)
 		if parked := r.lane.Parked(); parked != nil && batch.AtEnd {
 			parked.ReadToEnd()
 		}
