@@ -35,6 +35,10 @@ func NewBudget(bytes int64) Budget {
 	return Budget{Fetch: fetch, Queue: queue, FetchSlots: int(max(1, bytes/(2*(queue+fetch)))), total: bytes}
 }
 
+// longQueue is where a partition stops fetching while few others are busy. Should all become
+// busy at once, their queues and fetches still fit the budget, though malloc's holes do not.
+func (b Budget) longQueue() int64 { return b.Fetch * 3 / 2 }
+
 // maxFetchBytes is librdkafka's default, and a little less than a broker's limit.
 const maxFetchBytes = 50 << 20
 

@@ -27,7 +27,7 @@ func TestWindowFollowsTheExpansion(t *testing.T) {
 func TestBudgetCoversTheQueuesThatMayBeFull(t *testing.T) {
 	t.Parallel()
 	for _, bytes := range []int64{2 << 20, 32 << 20, 1 << 30} {
-		if b := NewBudget(bytes); int64(b.FetchSlots)*(b.Queue+b.Fetch) > bytes || b.FetchSlots < 12 {
+		if b := NewBudget(bytes); int64(b.FetchSlots)*(b.longQueue()+b.Fetch) > bytes || b.FetchSlots < 12 {
 			t.Errorf("%d bytes are divided as %+v", bytes, b)
 		}
 	}

@@ -3,10 +3,10 @@ package fetch_test
 import (
 	"bytes"
 	"math/rand/v2"
+	"reflect"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
@@ -31,7 +31,7 @@ func TestHeadersReadInPlaceEqualThoseThatLibrdkafkaParses(t *testing.T) {
 	var written []*kgo.Record
 	for i := range pairs {
 		headers := randomHeaders(random)
-		written = append(written, &kgo.Record{Value: make([]byte, i*100), Headers: headers}, &kgo.Record{Headers: headers})
+		written = append(written, &kgo.Record{Value: make([]byte, 1+i*100), Headers: headers}, &kgo.Record{Headers: headers})
 	}
 	reader, _ := newReader(t, written...)
 	queue, err := reader.Start(first, 0, record.NoEpoch)
@@ -45,8 +45,8 @@ func TestHeadersReadInPlaceEqualThoseThatLibrdkafkaParses(t *testing.T) {
 		read = append(read, batch.Records...)
 	}
 	for i := 0; i < len(read); i += 2 {
-		if diff := cmp.Diff(read[i+1].Headers, read[i].Headers); diff != "" || len(read[i].Headers) != len(written[i].Headers) {
-			t.Fatalf("offset %d has %d of %d headers (-parsed +in place):\n%s", i, len(read[i].Headers), len(written[i].Headers), diff)
+		if inPlace, parsed := read[i].Headers, read[i+1].Headers; !reflect.DeepEqual(inPlace, parsed) || len(inPlace) != len(written[i].Headers) {
+			t.Fatalf("of the %d headers at offset %d, these were read in place:\n%.20q\nand these parsed:\n%.20q", len(written[i].Headers), i, inPlace, parsed)
 		}
 	}
 	if parsed := queue.ParsedByLibrary(); parsed != pairs {

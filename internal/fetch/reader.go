@@ -106,9 +106,7 @@ func readerProperties(budget Budget, statsInterval time.Duration) connect.Proper
 		Defaults: kafka.ConfigMap{"max.partition.fetch.bytes": int(budget.largestFetch())},
 		Fixed: kafka.ConfigMap{
 			"enable.partition.eof":       true,
-			"queued.max.messages.kbytes": int(budget.Queue / 1000),
-			"queued.min.messages":        int(budget.Queue / nativeOverhead),
-			"fetch.queue.backoff.ms":     5,
+			"queued.max.messages.kbytes": int(budget.longQueue() / 1000),
 			"fetch.error.backoff.ms":     int(ErrorBackoff.Milliseconds()),
 			"statistics.interval.ms":     int(statsInterval.Milliseconds()),
 		},
@@ -169,7 +167,7 @@ func (r *Reader) tune(change func(*tuner)) {
 
 // apply gives the tuner's choices to the running client.
 func (r *Reader) apply() error {
-	for name, value := range map[string]int64{"fetch.max.bytes": r.tuner.fetchSize.size(), "fetch.wait.max.ms": r.tuner.wait.Milliseconds()} {
+	for name, value := range r.tuner.properties() {
 		if former, set := r.applied[name]; set && former == value {
 			continue
 		}

@@ -48,7 +48,7 @@ func (s *starvation) observe(recent interval) {
 	}
 	switch {
 	case starving:
-		s.wait, s.changedAt = min(max(2*recent.wait, usualWait), longestWait), recent.end
+		s.wait, s.changedAt = min(2*recent.wait, longestWait), recent.end
 		for _, p := range s.watched {
 			p.emptyAnswers = 0
 		}
@@ -88,11 +88,12 @@ func (s *starvation) watchLagging(recent interval) {
 }
 
 // responsesWithRoom counts the responses that had room for any one partition. In full ones
-// the partitions come first in turn, and the others may get nothing.
+// a partition can lose to the others for seconds, which no wait would change. Those count
+// only if the broker held them for the whole wait, as it does before it gives up a remote read.
 func responsesWithRoom(recent interval, id int32) float64 {
 	broker := recent.brokers[id]
 	if broker.full {
-		return float64(broker.fetches) / float64(len(recent.partitions))
+		return float64(broker.held) / float64(len(recent.partitions))
 	}
 	return float64(broker.fetches)
 }

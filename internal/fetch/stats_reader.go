@@ -22,6 +22,8 @@ type brokerStats struct {
 	// RoundTrip is in microseconds. It and Throttle cover the time since the last statistics.
 	RoundTrip struct {
 		Min   int64 `json:"min"`
+		Max   int64 `json:"max"`
+		Sum   int64 `json:"sum"`
 		Count int64 `json:"cnt"`
 	} `json:"rtt"`
 	Throttle struct {

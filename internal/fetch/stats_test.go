@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"errors"
 	"log/slog"
 	"strings"
 	"testing"
@@ -14,6 +15,8 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
+
+const noWakeUps = ^uintptr(0)
 
 // statsOfAConsumer returns a consumer of the topic t, which has three records, and
 // a function that waits for statistics that fit.
@@ -58,7 +61,6 @@ func TestLibrdkafkasStatisticsShowWhatTheReaderNeeds(t *testing.T) {
 		t.Fatal(err)
 	}
 	p := record.Partition{Topic: "t"}
-	const noWakeUps = ^uintptr(0)
 	queue, err := native.openQueue(p, noWakeUps, []byte{0})
 	if err != nil {
 		t.Fatal(err)
@@ -73,6 +75,7 @@ func TestLibrdkafkasStatisticsShowWhatTheReaderNeeds(t *testing.T) {
 		broker := stats.brokers[0]
 		return err == nil && stats.Records == 3 && stats.RecordBytes == 6 && stats.WireBytes > 0 &&
 			broker.WireBytes > 0 && broker.Requests.Fetch > 0 && broker.RoundTrip.Count > 0 && broker.RoundTrip.Min > 0 &&
+			broker.RoundTrip.Max > 0 && broker.RoundTrip.Sum > 0 &&
 			stats.partitions[p] == partitionStats{State: "active", QueuedRecords: recordsAndEnd, QueuedBytes: 6, Next: 3, End: 3}
 	})
 	// These are rightly zero here, so their values do not show that they are there.
@@ -86,6 +89,32 @@ func TestLibrdkafkasStatisticsShowWhatTheReaderNeeds(t *testing.T) {
 			t.Errorf("statistics without %s are taken for good", name)
 		}
 	}
+}
+
+// The memory bound rests on librdkafka heeding a change that it does not promise to.
+func TestQueueLimitChangesWhileTheClientRuns(t *testing.T) {
+	t.Parallel()
+	client, await := statsOfAConsumer(t)
+	native, err := nativeOf(client)
+	if err != nil {
+		t.Fatal(err)
+	}
+	queue, err := native.openQueue(record.Partition{Topic: "t"}, noWakeUps, []byte{0})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer native.closeQueue(queue)
+	if err := errors.Join(client.Assign([]kafka.TopicPartition{{Topic: new("t")}}), client.SetNumber("queued.min.messages", 2)); err != nil {
+		t.Fatal(err)
+	}
+	var fetches, unchanged int64
+	await("that fetching has stopped", func(text string) bool {
+		stats, _ := parseReaderStats(text)
+		if unchanged++; stats.Records == 0 || stats.brokers[0].Requests.Fetch != fetches {
+			fetches, unchanged = stats.brokers[0].Requests.Fetch, 0
+		}
+		return unchanged == 5
+	})
 }
 
 func TestLibrdkafkasStatisticsShowWhatTheMemberNeeds(t *testing.T) {

@@ -19,6 +19,8 @@ type interval struct {
 
 type brokerInterval struct {
 	fetches int64
+	// held is the most answers that can have taken the whole wait.
+	held int64
 	// full says that the responses had little room to spare.
 	full bool
 	// quickest is the time of the quickest answer, and 0 if there was none.
@@ -41,14 +43,14 @@ type userLimits struct {
 	fixedWait                                bool
 }
 
-// tuner chooses fetch.max.bytes and fetch.wait.max.ms from the client's
-// statistics. It does no I/O.
+// tuner chooses the settings of fetches from the client's statistics. It does no I/O.
 type tuner struct {
 	user        userLimits
 	fetchSize   fetchSize
 	fetchGrowth fetchGrowth
 	waitByRate  waitByRate
 	starvation  starvation
+	queueLimit  queueLimit
 	// wait is the one to use now, and formerWait the one before it.
 	wait, formerWait time.Duration
 
@@ -61,7 +63,7 @@ type tuner struct {
 func newTuner(budget Budget, user userLimits, statsInterval time.Duration, now time.Time) *tuner {
 	t := &tuner{
 		user: user, fetchSize: fetchSize{target: budget.Fetch, ceiling: budget.largestFetch()}, fetchGrowth: newFetchGrowth(budget, statsInterval),
-		waitByRate: waitByRate{queue: budget.Queue}, wait: usualWait, lastAt: now,
+		waitByRate: waitByRate{queue: budget.Queue}, queueLimit: newQueueLimit(budget), wait: usualWait, lastAt: now,
 	}
 	if user.fetchBytes > 0 {
 		t.fetchSize.ceiling = min(t.fetchSize.ceiling, user.fetchBytes)
@@ -81,6 +83,7 @@ func (t *tuner) observe(stats readerStats, err error, now time.Time) {
 	t.unreadable = err
 	if err != nil {
 		t.fetchSize.extra = 0
+		t.queueLimit.shorten()
 		return
 	}
 	t.adjust(t.intervalUntil(stats, now))
@@ -90,6 +93,16 @@ func (t *tuner) observe(stats readerStats, err error, now time.Time) {
 // observeIdle stands in for statistics that were not parsed, since nothing has arrived.
 // It keeps the silence out of the rate of the records that come next.
 func (t *tuner) observeIdle(now time.Time) { t.lastAt = now }
+
+// properties returns the present choices, by librdkafka's names.
+func (t *tuner) properties() map[string]int64 {
+	return map[string]int64{
+		"fetch.max.bytes":        t.fetchSize.size(),
+		"fetch.wait.max.ms":      t.wait.Milliseconds(),
+		"fetch.queue.backoff.ms": queueBackoff(t.wait).Milliseconds(),
+		"queued.min.messages":    t.queueLimit.records(),
+	}
+}
 
 func (t *tuner) intervalUntil(stats readerStats, now time.Time) interval {
 	recent := interval{
@@ -104,6 +117,9 @@ func (t *tuner) intervalUntil(stats readerStats, now time.Time) interval {
 		if broker.RoundTrip.Count > 0 {
 			b.quickest = time.Duration(broker.RoundTrip.Min) * time.Microsecond
 		}
+		if wait := max(1, min(t.wait, recent.wait).Microseconds()); broker.RoundTrip.Max >= wait {
+			b.held = min(broker.RoundTrip.Sum/wait, broker.RoundTrip.Count)
+		}
 		recent.brokers[id] = b
 	}
 	return recent
@@ -113,6 +129,7 @@ func (t *tuner) adjust(recent interval) {
 	t.starvation.observe(recent)
 	t.fetchSize.observe(recent)
 	t.fetchSize.extra = t.fetchGrowth.observe(recent)
+	t.queueLimit.observe(recent, t.fetchGrowth.recordCost, t.fetchSize.extra > 0)
 	if !t.user.fixedWait {
 		t.formerWait, t.wait = t.wait, max(t.waitByRate.observe(recent), t.starvation.wait)
 	}

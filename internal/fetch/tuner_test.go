@@ -28,6 +28,8 @@ type model struct {
 	appStopped bool
 	// needs is the wait below which partition 0 gets empty answers.
 	needs time.Duration
+	// unfair has partition 0 lose to the others, in answers that come at once.
+	unfair bool
 }
 
 func newModel(partitions int, roundTrip time.Duration, user userLimits) *model {
@@ -47,6 +49,9 @@ func (m *model) run(span time.Duration) {
 		for m.owed += tick; m.owed >= m.roundTrip; m.owed -= m.roundTrip {
 			broker.fetches++
 			broker.quickest = m.roundTrip
+			if m.wait < m.needs || m.wait <= m.roundTrip {
+				broker.held++
+			}
 			records := m.answer()
 			broker.full = records > 0
 			recent.traffic = traffic{recent.WireBytes + records*recordSize, recent.Records + records, recent.RecordBytes + records*recordSize}
@@ -65,7 +70,7 @@ func (m *model) answer() (records int64) {
 	m.turn++
 	for i := range m.partitions {
 		p := &m.partitions[(m.turn+i)%len(m.partitions)]
-		if p.QueuedRecords > 0 || p.Number == 0 && m.wait < m.needs || p.Next >= p.End {
+		if p.QueuedRecords > 0 || p.Number == 0 && (m.wait < m.needs || m.unfair) || p.Next >= p.End {
 			continue
 		}
 		records = m.fetchSize.size() / recordSize
@@ -197,6 +202,36 @@ func TestWaitStaysShortWhilePartitionsOnlyShareFetches(t *testing.T) {
 		m.run(tick)
 		if m.starvation.wait > 0 {
 			t.Fatalf("the wait has grown to %v", m.starvation.wait)
+		}
+	}
+}
+
+// Once the others have caught up, a long wait would leave the partition one response in each.
+func TestWaitStaysShortForAPartitionThatLosesToOthers(t *testing.T) {
+	t.Parallel()
+	m := newModel(12, 5*time.Millisecond, userLimits{})
+	m.unfair = true
+	m.run(time.Minute)
+	if m.wait > 4*m.roundTrip {
+		t.Errorf("the wait has grown to %v", m.wait)
+	}
+}
+
+func TestQueueOutlastsAFetchOnlyWhileFewPartitionsAreBusy(t *testing.T) {
+	t.Parallel()
+	m := newModel(12, time.Millisecond, userLimits{})
+	for _, busy := range []int{1, 12, 3, 4, 1, 0} {
+		for i := range m.partitions {
+			if p := &m.partitions[i]; i < busy {
+				p.End = 1 << 40
+			} else {
+				p.End = p.Next
+			}
+		}
+		m.run(time.Second)
+		queue := m.properties()["queued.min.messages"] * (recordSize + nativeOverhead)
+		if long := queue > m.fetchMemory(); long != (busy == 1 || busy == 3) || !long && queue > m.queueLimit.budget.Queue {
+			t.Errorf("with %d busy partitions a queue takes %d bytes, and a fetch %d", busy, queue, m.fetchMemory())
 		}
 	}
 }
