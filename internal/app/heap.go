@@ -22,7 +22,7 @@ func LimitHeap(ctx context.Context, budget int64) (stop func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	debug.SetMemoryLimit(budget + heapBase)
+	debug.SetMemoryLimit(heapLimit(budget, memoryUse{}))
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -50,11 +50,11 @@ type memoryUse struct {
 	overhead int64
 }
 
-// heapLimit always leaves room for garbage. Thousands of partitions need more
-// than heapBase, and under a limit that it cannot meet the collector runs without
-// pause, which slows everything and frees nothing.
+// heapLimit counts half of the budget, since the other half is librdkafka's. It always leaves
+// room for garbage. Thousands of partitions need more than heapBase, and under a limit that it
+// cannot meet the collector runs without pause, which slows everything and frees nothing.
 func heapLimit(budget int64, use memoryUse) int64 {
-	return max(budget+heapBase, use.overhead+use.scanned+use.scanned/2)
+	return max(budget/2+heapBase, use.overhead+use.scanned+use.scanned/2)
 }
 
 func readMemoryUse() memoryUse {

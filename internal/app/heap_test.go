@@ -8,7 +8,7 @@ import (
 func TestHeapLimitRisesOnlyForMemoryThatCannotBeFreed(t *testing.T) {
 	const budget = 64 << 20
 	runtime.GC()
-	if limit := heapLimit(budget, readMemoryUse()); limit != budget+heapBase {
+	if limit := heapLimit(budget, readMemoryUse()); limit != budget/2+heapBase {
 		t.Errorf("with little in use the limit is %d", limit)
 	}
 	kept := make([]byte, 2*budget)
@@ -18,7 +18,7 @@ func TestHeapLimitRisesOnlyForMemoryThatCannotBeFreed(t *testing.T) {
 	}
 	runtime.KeepAlive(kept)
 	runtime.GC()
-	if limit := heapLimit(budget, readMemoryUse()); limit != budget+heapBase {
+	if limit := heapLimit(budget, readMemoryUse()); limit != budget/2+heapBase {
 		t.Errorf("after it was freed the limit is %d", limit)
 	}
 }
