@@ -66,8 +66,8 @@ export class Consumer {
   /** Works with one stream until it ends, and tells whether the sidecar has taken every verdict. */
   async #serve(): Promise<boolean> {
     this.#stream = new Stream(this.endpoint, this.settings, {
-      onResponse: (response) => this.#receive(response),
-      onSent: () => this.#advance(),
+      onResponse: (response): void => this.#receive(response),
+      onSent: (): void => this.#advance(),
     });
     const { logger } = this.settings;
     try {
