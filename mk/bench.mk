@@ -40,9 +40,16 @@ bench-python:
 	test -d $(BENCH_DIR)/python || python3 -m venv $(BENCH_DIR)/python
 	$(BENCH_DIR)/python/bin/pip install --quiet --requirement bench/python/requirements.txt ./clients/python
 
-bench-node:
-	cd clients/typescript && npm ci --silent && npm run --silent build
-	cd bench/node && npm ci --silent
+bench-node: build-client-typescript bench/node/node_modules/built
+
+# Confluent's binary is not on npm, so it is compiled from the package's sources, which takes minutes.
+# With dynamic linking and Node's own headers that build downloads nothing.
+bench/node/node_modules/built: bench/node/package-lock.json
+	cd bench/node && npm ci --no-audit --no-fund --ignore-scripts --loglevel=error
+	cd bench/node && CKJS_LINKING=dynamic MAKEFLAGS=-l4 npm explore @confluentinc/kafka-javascript -- \
+		node-gyp rebuild --nodedir=$$(node -p 'path.resolve(process.execPath, "../..")') >node_modules/build.log 2>&1 || \
+		{ tail -n 30 node_modules/build.log; exit 1; }
+	@touch $@
 
 # A directory of jars gets its name only once it is complete.
 fetch-jars = rm -rf $@ $@.new && mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory=$@.new
