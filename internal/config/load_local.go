@@ -50,8 +50,8 @@ var (
 	listenerSettings = []string{"grpc-listen", "http-listen", "health-listen"}
 	apiFiles         = []string{"api-token-file", "api-cert-file", "api-key-file", "api-client-ca-file"}
 	webhookFiles     = []string{"webhook-ca-file", "webhook-header-file", "webhook-signing-secret-file"}
-	// keptProperties limit what the app may publish, and name no address or credential.
-	keptProperties = []string{"message.max.bytes", "compression.type", "compression.codec"}
+	// keptProperties matter on any cluster, and name no address or credential.
+	keptProperties = []string{"message.max.bytes", "compression.type", "compression.codec", "debug"}
 )
 
 // clusterSettings say how to reach the real cluster and registry, and where to start there.
