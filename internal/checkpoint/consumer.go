@@ -60,6 +60,10 @@ func (c *consumer) claim(topic string) bool {
 }
 
 func (c *consumer) start(topic string) (*connect.PartitionQueue, error) {
+	// If it does not know the leader, librdkafka looks for the beginning only after 500 ms.
+	// That wait is all that a failure here costs.
+	const metadataMillis = 250
+	_, _ = c.client.GetMetadata(&topic, false, metadataMillis)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.client.AssignApart(kafka.TopicPartition{Topic: &topic, Offset: kafka.OffsetBeginning})

@@ -24,6 +24,9 @@ const (
 	// maxBatchSize leaves room for the framing of such a record and its headers.
 	maxBatchSize  = 2 * MaxRecordSize
 	brokerTimeout = time.Minute
+	// maxFetchWait is how long an empty fetch is held. A consumer sits one out when it starts,
+	// is given a partition, or closes, which at the usual 500 ms would be most of a short test.
+	maxFetchWait = 25 * time.Millisecond
 )
 
 // Broker is an in-memory Kafka broker, with a client that is not the sidecar's.
@@ -45,6 +48,11 @@ func StartBroker(address string, partitions int32) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded broker: %w", err)
 	}
+	cluster.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		fetch := request.(*kmsg.FetchRequest)
+		fetch.MaxWaitMillis = min(fetch.MaxWaitMillis, int32(maxFetchWait.Milliseconds()))
+		return nil, nil, false
+	})
 	client, err := kgo.NewClient(
 		kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 		kgo.ProducerBatchMaxBytes(maxBatchSize), kgo.ProducerBatchCompression(kgo.NoCompression()),
