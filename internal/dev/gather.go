@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
@@ -122,8 +123,10 @@ func (r *SubscriptionReport) explain(status *pb.SubscriptionStatus) {
 			problems = append(problems, p.GetReason())
 		}
 	}
+	// A partition's reason often repeats the subscription's.
 	for _, problem := range problems {
-		if problem != "" && !slices.Contains(r.Problems, problem) {
+		repeats := func(known string) bool { return strings.Contains(known, problem) || strings.Contains(problem, known) }
+		if problem != "" && !slices.ContainsFunc(r.Problems, repeats) {
 			r.Problems = append(r.Problems, problem)
 		}
 	}

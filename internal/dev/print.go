@@ -46,6 +46,9 @@ func (i *introduction) print(out io.Writer, at server.Addresses) {
 	row("gRPC API", at.GRPC)
 	row("HTTP API", at.HTTP)
 	row("Health", at.Health)
+	if !strings.HasPrefix(at.HTTP, "unix:") {
+		row("Live page", "http://"+at.HTTP+"/")
+	}
 	_, _ = fmt.Fprintln(out, text.String()) // The exit code tells the result even if nobody reads.
 }
 

@@ -114,11 +114,13 @@ func (o *object) partition() int32 {
 
 func (o *object) timestamp() int64 {
 	const mustBe = "an RFC 3339 time from 1970 on, such as 2026-01-31T08:00:00Z"
-	var at *time.Time
-	if o.read("timestamp", &at, mustBe); at == nil {
+	var text *string
+	if o.read("timestamp", &text, mustBe); text == nil {
 		return -1
 	}
-	if at.UnixMilli() < 0 {
+	// RFC 3339 also allows a space and small letters.
+	at, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(*text), " ", "T", 1))
+	if err != nil || at.UnixMilli() < 0 {
 		o.fail(`"timestamp" must be %s`, mustBe)
 	}
 	return at.UnixMilli()
@@ -145,6 +147,8 @@ func (o *object) value(byPeek bool) Part {
 	case tombstone:
 	case o.has("valueText") && (value != nil || stored != nil):
 		o.fail(`it has "valueText" and another value; remove one`)
+	case isNull(o.members["valueText"]) || isNull(o.members["valueBase64"]):
+		o.fail(`"valueText" and "valueBase64" cannot be null; write "value": null for a tombstone`)
 	case o.has("valueText"):
 		var text string
 		o.read("valueText", &text, "a string")

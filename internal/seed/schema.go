@@ -120,19 +120,31 @@ func readSource(path, kind string) (*schema.Source, error) {
 		return nil, errors.New("the file has a byte that is not UTF-8; save it as UTF-8")
 	}
 	kind = cmp.Or(kind, map[string]string{".avsc": schema.Avro, ".proto": schema.Protobuf}[strings.ToLower(filepath.Ext(path))])
+	if kind != schema.Protobuf {
+		err = checkJSON(text)
+	}
+	if kind == "" && err != nil {
+		return nil, fmt.Errorf("%w; a Protobuf schema's file name must end in .proto", err)
+	}
 	if kind == "" {
 		kind, err = kindOfJSON(text)
 	}
 	return &schema.Source{Type: kind, Text: text}, err
 }
 
+// checkJSON names the line of a mistake, which the schemas' compilers do not.
+func checkJSON(text string) error {
+	err := json.Unmarshal([]byte(text), new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: this is not JSON (%w)", 1+strings.Count(text[:syntax.Offset], "\n"), err)
+	}
+	return err
+}
+
 // kindOfJSON tells Avro from JSON Schema, which are both kept in .json files.
 func kindOfJSON(text string) (string, error) {
 	var top map[string]any
-	err := json.Unmarshal([]byte(text), &top)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return "", fmt.Errorf("line %d: this is not JSON (%w); a Protobuf schema's file name must end in .proto", 1+strings.Count(text[:syntax.Offset], "\n"), err)
-	}
+	_ = json.Unmarshal([]byte(text), &top) // Any other JSON is of no clear kind.
 	has := func(name string) bool { return top[name] != nil }
 	switch kind, _ := top["type"].(string); {
 	case slices.Contains([]string{"record", "enum", "fixed", "map"}, kind):

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,10 +22,10 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
 )
 
-func beginDemoTest(t *testing.T) {
+func beginEmbeddedTest(t *testing.T) {
 	t.Helper()
 	if bed.OnKafka() {
-		t.Skip("the demo brings its own broker")
+		t.Skip("the command brings its own broker")
 	}
 	bed.Parallel(t)
 }
@@ -34,8 +35,8 @@ func startDemo(t *testing.T, args ...string) *bed.Process {
 	return bed.Command{Args: append([]string{"demo"}, args...)}.Start(t)
 }
 
-// demoSays returns what follows a label in the demo's introduction.
-func demoSays(demo *bed.Process, label string) string {
+// printedAfter returns what follows a label in the introduction of "sidecar demo" or "sidecar dev".
+func printedAfter(demo *bed.Process, label string) string {
 	return strings.TrimSpace(strings.TrimPrefix(demo.WaitOutput("  "+label+"  "), "  "+label))
 }
 
@@ -45,23 +46,23 @@ func demoShell(t *testing.T, line string) *exec.Cmd {
 }
 
 func TestDemoShowsARetryAndTheCommitFollowingTheAcks(t *testing.T) {
-	beginDemoTest(t)
+	beginEmbeddedTest(t)
 	demo := startDemo(t)
 	demo.WaitOutput("orders/0 offset 1 ", "order 1004", "acknowledged on attempt 2")
 	demo.WaitOutput("orders/0 offset 2 ", "order 1007", "acknowledged")
 
-	status, err := demoShell(t, demoSays(demo, "Status")).Output()
+	status, err := demoShell(t, printedAfter(demo, "Status")).Output()
 	if err != nil || !strings.Contains(string(status), "STATE_CONSUMING") {
 		t.Errorf("the curl line gave %s, %v", status, err)
 	}
-	page, err := http.Get(demoSays(demo, "Live page"))
+	page, err := http.Get(printedAfter(demo, "Live page"))
 	bed.Must(t, err)
 	defer page.Body.Close()
 	if page.StatusCode != http.StatusOK || !strings.HasPrefix(page.Header.Get("Content-Type"), "text/html") {
 		t.Errorf("the live page is %s, %s", page.Status, page.Header.Get("Content-Type"))
 	}
 
-	client, err := kgo.NewClient(kgo.SeedBrokers(strings.Fields(demoSays(demo, "Kafka broker"))[0]))
+	client, err := kgo.NewClient(kgo.SeedBrokers(strings.Fields(printedAfter(demo, "Kafka broker"))[0]))
 	bed.Must(t, err)
 	defer client.Close()
 	bed.Eventually(t, "the commit on the printed broker", func() bool {
@@ -69,7 +70,7 @@ func TestDemoShowsARetryAndTheCommitFollowingTheAcks(t *testing.T) {
 		return err == nil && commits["orders"][0].At >= 3
 	})
 
-	registry, err := sr.NewClient(sr.URLs(strings.Fields(demoSays(demo, "Registry"))[0]), sr.HTTPClient(http.DefaultClient))
+	registry, err := sr.NewClient(sr.URLs(strings.Fields(printedAfter(demo, "Registry"))[0]), sr.HTTPClient(http.DefaultClient))
 	bed.Must(t, err)
 	registered, err := registry.CreateSchema(bed.Context(t), "orders-value", sr.Schema{Schema: `"long"`})
 	bed.Must(t, err)
@@ -96,7 +97,7 @@ func TestDemoShowsARetryAndTheCommitFollowingTheAcks(t *testing.T) {
 }
 
 func TestDemoRunsOutsideTheCheckoutWithItsPortsTaken(t *testing.T) {
-	beginDemoTest(t)
+	beginEmbeddedTest(t)
 	var taken []string
 	for _, address := range []string{"127.0.0.1:7070", "127.0.0.1:7071", "127.0.0.1:7072"} {
 		// A port that cannot be bound is somebody else's, which serves as well.
@@ -128,7 +129,7 @@ func TestDemoRunsOutsideTheCheckoutWithItsPortsTaken(t *testing.T) {
 }
 
 func TestDemoFeedsAWebhook(t *testing.T) {
-	beginDemoTest(t)
+	beginEmbeddedTest(t)
 	app := bed.Webhook(t, bed.Always(http.StatusNoContent))
 	demo := startDemo(t, "--webhook", app.URL)
 	demo.WaitOutput("committed: orders/0 at")
@@ -138,10 +139,27 @@ func TestDemoFeedsAWebhook(t *testing.T) {
 	demo.Stop()
 }
 
+func TestDemoFailsAnAppThatAcknowledgesNothingOnTheChosenPorts(t *testing.T) {
+	beginEmbeddedTest(t)
+	app := bed.Webhook(t, bed.Always(http.StatusInternalServerError))
+	grpc, page, health, broker := bed.FreeAddr(t), bed.FreeAddr(t), bed.FreeAddr(t), bed.FreeAddr(t)
+	demo := startDemo(t, "--webhook", app.URL, "--grpc-listen", grpc, "--http-listen", page, "--health-listen", health, "--kafka-listen", broker)
+	bed.Eventually(t, "a retry", func() bool {
+		return slices.ContainsFunc(app.Requests(), func(r *bed.Request) bool { return r.Attempt > 1 })
+	})
+	for _, address := range []string{grpc, page, health, broker} {
+		connection, err := net.Dial("tcp", address)
+		bed.Must(t, err)
+		connection.Close()
+	}
+	demo.Signal(syscall.SIGINT)
+	bed.WantExit(t, bed.Result{Code: demo.Wait(), Stdout: demo.Output()}, 1, grpc, page, broker, "your app acknowledged no order: HTTP 500")
+}
+
 func TestDemoCurlLinesReceiveAndAcknowledge(t *testing.T) {
-	beginDemoTest(t)
+	beginEmbeddedTest(t)
 	demo := startDemo(t, "--no-app")
-	receive := demoShell(t, demoSays(demo, "Receive"))
+	receive := demoShell(t, printedAfter(demo, "Receive"))
 	stream, err := receive.StdoutPipe()
 	bed.Must(t, err)
 	bed.Must(t, receive.Start())
@@ -157,13 +175,13 @@ func TestDemoCurlLinesReceiveAndAcknowledge(t *testing.T) {
 	if strings.Contains(demo.Stdout(), "committed: ") {
 		t.Error("a commit moved before any ack")
 	}
-	bed.Must(t, demoShell(t, strings.Replace(demoSays(demo, "Acknowledge"), "ACK_ID", ackID[1], 1)).Run())
+	bed.Must(t, demoShell(t, strings.Replace(printedAfter(demo, "Acknowledge"), "ACK_ID", ackID[1], 1)).Run())
 	demo.WaitOutput("committed: ", " at 1")
 	demo.Stop()
 }
 
 func TestDemoRefusesBadUsage(t *testing.T) {
-	beginDemoTest(t)
+	beginEmbeddedTest(t)
 	for want, args := range map[string][]string{
 		"negative":        {"--duration", "-1s"},
 		"choose one":      {"--no-app", "--webhook", "http://" + bed.FreeAddr(t)},

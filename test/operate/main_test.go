@@ -1,5 +1,5 @@
 // Package operate tests configuring and operating a sidecar: settings, security,
-// admin commands, logs, telemetry and the demo.
+// admin commands, logs, telemetry, "sidecar demo" and "sidecar dev".
 package operate
 
 import (
