@@ -87,7 +87,7 @@ func (r *replacer) adaptSubscription(b *builder) {
 	b.layers = append(b.layers, localLayer(map[string]string{
 		"brokers": r.Broker, "start": "earliest", "commit-interval": "50ms",
 		"group": "dev-" + b.Name, "topic": strings.Join(r.Topics, ","),
-		// A producer that is not connected yet asks for its id only after 500 ms.
+		// A producer that connects only on demand always waits 500 ms before it asks for its id.
 		"kafka-property": "enable.sparse.connections=false",
 	}))
 }
