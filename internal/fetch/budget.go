@@ -53,7 +53,7 @@ func (b Budget) largestFetch() int64 {
 // fetchSize sizes fetches on the wire. librdkafka decompresses a whole response at
 // once, so only asking for less keeps well-compressed records within the budget.
 type fetchSize struct {
-	// target and extra are memory, and ceiling is bytes on the wire.
+	// target and extra, which may be negative, are memory, and ceiling is bytes on the wire.
 	target, extra, ceiling int64
 	// expansion is memory taken per byte fetched, or 0 while it is not known.
 	expansion float64
@@ -70,13 +70,7 @@ func (w *fetchSize) size() int64 {
 	if w.expansion == 0 {
 		return smallestFetch
 	}
-	return max(smallestFetch, min(onWire(w.target, w.expansion)+onWire(w.extra, w.peak), w.ceiling))
-}
-
-func (w *fetchSize) sizeWithoutExtra() int64 {
-	plain := *w
-	plain.extra = 0
-	return plain.size()
+	return max(smallestFetch, min(onWire(w.target+min(w.extra, 0), w.expansion)+onWire(max(w.extra, 0), w.peak), w.ceiling))
 }
 
 func onWire(memory int64, expansion float64) int64 {

@@ -55,6 +55,9 @@ func (c nativeClient) closeQueue(q nativeQueue) {
 	C.free(unsafe.Pointer(q.c))
 }
 
+// length counts the messages that librdkafka holds. It may be called beside read.
+func (q nativeQueue) length() int64 { return int64(C.rd_kafka_queue_length(q.c.handle)) }
+
 var scratch = sync.Pool{New: func() any { return new(C.batch) }}
 
 // read takes what the queue holds, up to about room bytes, without waiting.

@@ -20,6 +20,9 @@ type Queue struct {
 	id        uint64
 	native    nativeQueue
 	filled    chan struct{}
+	use       queueUse
+	// open says that native may be measured. The reader's mu guards it.
+	open bool
 }
 
 // Batch is what one Read took from a queue.
@@ -104,7 +107,14 @@ func (q *Queue) assign(offset int64) (err error) {
 		r.native.closeQueue(q.native)
 		return err
 	}
+	q.setOpen(true)
 	return nil
+}
+
+func (q *Queue) setOpen(open bool) {
+	q.reader.mu.Lock()
+	defer q.reader.mu.Unlock()
+	q.open = open
 }
 
 // seek is the only call that makes librdkafka check an epoch. It fails with
@@ -133,7 +143,9 @@ func (q *Queue) seek(offset int64, epoch int32) error {
 func (q *Queue) Read(room int64) Batch {
 	q.reader.draining <- struct{}{}
 	defer func() { <-q.reader.draining }()
-	return q.native.read(min(room, maxReadBytes))
+	batch := q.native.read(min(room, maxReadBytes))
+	q.use.note(batch)
+	return batch
 }
 
 // Filled is signalled when a queue that was Emptied has something to read.
@@ -165,6 +177,7 @@ func (q *Queue) Stop() {
 	// Resume does nothing but wait in line behind the stop. librdkafka before
 	// 2.16 crashes when a partition is removed again before its fetcher has stopped.
 	_ = r.client.Resume(place)
+	q.setOpen(false)
 	r.native.closeQueue(q.native)
 	r.assigning.Unlock()
 	r.unregister(q)

@@ -36,6 +36,7 @@ rd_kafka_queue_t *rd_kafka_queue_get_consumer(rd_kafka_t *);
 void rd_kafka_queue_forward(rd_kafka_queue_t *source, rd_kafka_queue_t *destination);
 void rd_kafka_queue_io_event_enable(rd_kafka_queue_t *, int fd, const void *payload, size_t size);
 void rd_kafka_queue_destroy(rd_kafka_queue_t *);
+size_t rd_kafka_queue_length(rd_kafka_queue_t *);
 ssize_t rd_kafka_consume_batch_queue(rd_kafka_queue_t *, int timeout_ms, rd_kafka_message_t **, size_t most);
 
 void rd_kafka_message_destroy(rd_kafka_message_t *);

@@ -22,6 +22,7 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
+	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
 // ErrorBackoff is how long a partition is not fetched after a fetch error. A
@@ -55,6 +56,8 @@ type Reader struct {
 
 	mu    sync.Mutex
 	tuner *tuner
+	// growing is signalled when the tuner needs the queues measured again.
+	growing wake.Signal
 	// applied holds the values that the running client has been given.
 	applied map[string]int64
 	queues  map[uint64]*Queue
@@ -72,9 +75,10 @@ func NewReader(f *connect.Factory, group string, budget Budget, partitions int, 
 	}
 	r := &Reader{
 		client: client, log: log, draining: make(chan struct{}, runtime.GOMAXPROCS(0)),
-		tuner:   newTuner(budget, limitsOf(f, budget), statsInterval, time.Now()),
+		growing: wake.New(),
 		applied: map[string]int64{}, queues: map[uint64]*Queue{}, reading: map[record.Partition]bool{},
 	}
+	r.tuner = newTuner(budget, limitsOf(f, budget), r.heldByQueues, time.Now())
 	if err := r.open(); err != nil {
 		client.Close()
 		return nil, err
@@ -83,6 +87,7 @@ func NewReader(f *connect.Factory, group string, budget Budget, partitions int, 
 	r.stop = stop
 	r.background.Go(func() { r.poll(ctx) })
 	r.background.Go(func() { r.topics.findBrokers(ctx) })
+	r.background.Go(func() { r.checkQueues(ctx) })
 	r.background.Go(r.relayWakeUps)
 	return r, nil
 }
@@ -160,6 +165,9 @@ func (r *Reader) tune(change func(*tuner)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change(r.tuner)
+	if r.tuner.fetchGrowth.growing() {
+		r.growing.Send()
+	}
 	if err := r.apply(); err != nil {
 		r.log.Warn("fetches cannot be adjusted", "error", err)
 	}

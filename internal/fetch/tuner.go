@@ -51,6 +51,8 @@ type tuner struct {
 	waitByRate  waitByRate
 	starvation  starvation
 	queueLimit  queueLimit
+	// heldByQueues measures them now, given the memory of a record and of the largest response.
+	heldByQueues func(recordCost, response int64) int64
 	// wait is the one to use now, and formerWait the one before it.
 	wait, formerWait time.Duration
 
@@ -60,10 +62,10 @@ type tuner struct {
 	unreadable error
 }
 
-func newTuner(budget Budget, user userLimits, statsInterval time.Duration, now time.Time) *tuner {
+func newTuner(budget Budget, user userLimits, heldByQueues func(recordCost, response int64) int64, now time.Time) *tuner {
 	t := &tuner{
-		user: user, fetchSize: fetchSize{target: budget.Fetch, ceiling: budget.largestFetch()}, fetchGrowth: newFetchGrowth(budget, statsInterval),
-		waitByRate: waitByRate{queue: budget.Queue}, queueLimit: newQueueLimit(budget), wait: usualWait, lastAt: now,
+		user: user, fetchSize: fetchSize{target: budget.Fetch, ceiling: budget.largestFetch()}, fetchGrowth: newFetchGrowth(budget),
+		waitByRate: waitByRate{queue: budget.Queue}, queueLimit: newQueueLimit(budget), heldByQueues: heldByQueues, wait: usualWait, lastAt: now,
 	}
 	if user.fetchBytes > 0 {
 		t.fetchSize.ceiling = min(t.fetchSize.ceiling, user.fetchBytes)
@@ -82,7 +84,7 @@ func newTuner(budget Budget, user userLimits, statsInterval time.Duration, now t
 func (t *tuner) observe(stats readerStats, err error, now time.Time) {
 	t.unreadable = err
 	if err != nil {
-		t.fetchSize.extra = 0
+		t.fetchGrowth.wanted, t.fetchSize.extra = 0, min(0, t.fetchSize.extra)
 		t.queueLimit.shorten()
 		return
 	}
@@ -112,8 +114,7 @@ func (t *tuner) intervalUntil(stats readerStats, now time.Time) interval {
 	before := t.last.brokers
 	for id, broker := range stats.brokers {
 		b := brokerInterval{fetches: max(0, broker.Requests.Fetch-before[id].Requests.Fetch), throttled: broker.Throttle.Max > 0}
-		// The extra is left out, since these fetches may be from before it was added.
-		b.full = recent.Records > 0 && broker.WireBytes-before[id].WireBytes >= b.fetches*t.fetchSize.sizeWithoutExtra()/2
+		b.full = recent.Records > 0 && broker.WireBytes-before[id].WireBytes >= b.fetches*t.smallestSize()/2
 		if broker.RoundTrip.Count > 0 {
 			b.quickest = time.Duration(broker.RoundTrip.Min) * time.Microsecond
 		}
@@ -125,11 +126,31 @@ func (t *tuner) intervalUntil(stats readerStats, now time.Time) interval {
 	return recent
 }
 
+// smallestSize is the least that a recent fetch can have asked for.
+func (t *tuner) smallestSize() int64 {
+	smallest := t.fetchSize
+	smallest.extra = 0
+	if t.fetchGrowth.distant() {
+		smallest.target = t.fetchGrowth.least()
+	}
+	return smallest.size()
+}
+
+// resize fits the fetches to the memory that the queues leave.
+func (t *tuner) resize(now time.Time) {
+	g, held := &t.fetchGrowth, int64(0)
+	if g.distant() {
+		held = t.heldByQueues(g.recordCost, g.largest.value())
+	}
+	t.fetchSize.extra = g.resize(held, now) - t.fetchSize.target
+}
+
 func (t *tuner) adjust(recent interval) {
 	t.starvation.observe(recent)
 	t.fetchSize.observe(recent)
-	t.fetchSize.extra = t.fetchGrowth.observe(recent)
-	t.queueLimit.observe(recent, t.fetchGrowth.recordCost, t.fetchSize.extra > 0)
+	t.fetchGrowth.observe(recent)
+	t.resize(recent.end)
+	t.queueLimit.observe(recent, t.fetchGrowth.recordCost, t.fetchGrowth.growing())
 	if !t.user.fixedWait {
 		t.formerWait, t.wait = t.wait, max(t.waitByRate.observe(recent), t.starvation.wait)
 	}

@@ -24,6 +24,9 @@ type model struct {
 	// owed is time that has passed towards the next response.
 	owed time.Duration
 	turn int
+	// sent is the size of the fetch under way.
+	sent       int64
+	sinceCheck time.Duration
 	// appStopped leaves records in their queues.
 	appStopped bool
 	// needs is the wait below which partition 0 gets empty answers.
@@ -34,7 +37,7 @@ type model struct {
 
 func newModel(partitions int, roundTrip time.Duration, user userLimits) *model {
 	m := &model{now: time.Unix(0, 0), roundTrip: roundTrip, partitions: make([]partitionStats, partitions)}
-	m.tuner = newTuner(NewBudget(testMemory), user, tick, m.now)
+	m.tuner = newTuner(NewBudget(testMemory), user, func(int64, int64) int64 { return m.queued() }, m.now)
 	for i := range m.partitions {
 		m.partitions[i] = partitionStats{Number: int32(i), State: "active", End: 1 << 40}
 	}
@@ -52,7 +55,14 @@ func (m *model) run(span time.Duration) {
 			if m.wait < m.needs || m.wait <= m.roundTrip {
 				broker.held++
 			}
-			records := m.answer()
+			// librdkafka sends the next fetch before the queues can show this response.
+			sent := m.fetchSize.size()
+			records := m.answer(max(m.sent, smallestFetch))
+			m.sent = sent
+			if m.sinceCheck += m.roundTrip; m.sinceCheck >= queueCheck && m.fetchGrowth.growing() {
+				m.sinceCheck = 0
+				m.resize(m.now)
+			}
 			broker.full = records > 0
 			recent.traffic = traffic{recent.WireBytes + records*recordSize, recent.Records + records, recent.RecordBytes + records*recordSize}
 		}
@@ -66,14 +76,14 @@ func (m *model) run(span time.Duration) {
 }
 
 // answer fills a response from the next partition that can have records.
-func (m *model) answer() (records int64) {
+func (m *model) answer(size int64) (records int64) {
 	m.turn++
 	for i := range m.partitions {
 		p := &m.partitions[(m.turn+i)%len(m.partitions)]
 		if p.QueuedRecords > 0 || p.Number == 0 && (m.wait < m.needs || m.unfair) || p.Next >= p.End {
 			continue
 		}
-		records = m.fetchSize.size() / recordSize
+		records = size / recordSize
 		p.Next += records
 		if m.appStopped {
 			p.QueuedRecords, p.QueuedBytes = records, records*recordSize
@@ -81,6 +91,13 @@ func (m *model) answer() (records int64) {
 		break
 	}
 	return records
+}
+
+func (m *model) queued() (memory int64) {
+	for _, p := range m.partitions {
+		memory += p.QueuedBytes + p.QueuedRecords*nativeOverhead
+	}
+	return memory
 }
 
 func (m *model) fetchMemory() int64 {
@@ -101,25 +118,47 @@ func TestFetchesGrowWithTheRoundTripAndStayWithinTheBudget(t *testing.T) {
 	t.Parallel()
 	for _, partitions := range []int{1, 3, 12} {
 		var shorter int64
-		for _, roundTrip := range []time.Duration{time.Millisecond, 20 * time.Millisecond, 70 * time.Millisecond, 200 * time.Millisecond, 600 * time.Millisecond} {
+		for _, roundTrip := range []time.Duration{time.Millisecond, 6 * time.Millisecond, 20 * time.Millisecond, 50 * time.Millisecond, 600 * time.Millisecond} {
 			m := newModel(partitions, roundTrip, userLimits{})
 			m.run(10 * time.Second)
 			size := m.fetchMemory()
-			if size <= shorter || roundTrip == time.Millisecond && size > m.fetchGrowth.budget.Fetch {
+			if size < shorter || roundTrip >= 50*time.Millisecond && size < testMemory/3 || roundTrip == time.Millisecond && size > m.fetchGrowth.budget.Fetch {
 				t.Errorf("%d partitions, %v: a fetch takes %d bytes, and %d with a shorter round trip", partitions, roundTrip, size, shorter)
 			}
 			shorter = size
 
 			m.appStopped = true
 			m.run(20 * time.Second)
-			var queued int64
-			for _, p := range m.partitions {
-				queued += p.QueuedBytes + p.QueuedRecords*nativeOverhead
-			}
-			if queued > testMemory || len(m.limitations()) > 0 {
+			if queued := m.queued(); queued > testMemory || len(m.limitations()) > 0 {
 				t.Errorf("%d partitions, %v: once the app has stopped %d bytes are queued, and the status says %q", partitions, roundTrip, queued, m.limitations())
 			}
 		}
+	}
+}
+
+func TestOneStuckPartitionLeavesTheOthersLargeFetches(t *testing.T) {
+	t.Parallel()
+	m := newModel(12, 50*time.Millisecond, userLimits{})
+	m.run(5 * time.Second)
+	full := m.fetchMemory()
+	m.partitions[0].QueuedRecords = full / (recordSize + nativeOverhead)
+	m.partitions[0].QueuedBytes = m.partitions[0].QueuedRecords * recordSize
+	m.run(10 * time.Second)
+	if size := m.fetchMemory(); size < full/3 || m.queued()+2*size > testMemory {
+		t.Errorf("beside a queue of %d bytes a fetch takes %d", m.queued(), size)
+	}
+}
+
+func TestQueueHoldsAResponseUntilItsLastRecordIsRead(t *testing.T) {
+	t.Parallel()
+	var use queueUse
+	use.note(Batch{Records: make([]record.Record, 9), Cost: 9000})
+	if held := use.held(1, 10, 1<<20); held != 10_000 {
+		t.Errorf("with one of ten records left the queue holds %d bytes", held)
+	}
+	use.note(Batch{Emptied: true})
+	if held := use.held(2, 10, 1<<20); held != 2000 {
+		t.Errorf("with two new records the queue holds %d bytes", held)
 	}
 }
 
