@@ -53,6 +53,9 @@ func (d *document) faults(cause string) []fault {
 		{isNotText, "this line has a control character, or a byte that is not UTF-8; save the file as UTF-8"},
 		{matching("^```"), "this line is a Markdown code fence, not YAML; remove it, and the one that goes with it"},
 	}
+	if mayBeJSON := matching(`^\s*(\{|/[/*])`); mayBeJSON(d.text) {
+		faults = append(faults, fault{matching(`^\s*/[/*]`), "JSON has no comments; remove this one"})
+	}
 	if anchor, ok := strings.CutPrefix(cause, "unknown anchor '"); ok {
 		alias := regexp.QuoteMeta("*" + strings.TrimSuffix(anchor, "' referenced"))
 		faults = append(faults, fault{matching(alias), "an alias has no anchor in this document; put a value that starts with * in quotes"})

@@ -86,6 +86,7 @@ func TestErrorsNameTheDocumentAndTheLine(t *testing.T) {
 		"c:\n\td: 1\n":                     "indent with spaces",
 		bomb:                               "too large once its aliases are written out",
 		"---\n{\"c\": 1,\n\"d\"]":          "document 3, line ",
+		"---\n{\n  // why\n  \"c\": 1\n}":  "document 3, line 8: JSON has no comments",
 	} {
 		if _, err := Read(before + input); err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("want an error with %q, got: %v", says, err)
