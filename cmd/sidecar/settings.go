@@ -28,12 +28,10 @@ func addSettingsFlags(cmd *cobra.Command, shown ...string) *config.Loader {
 	return loader
 }
 
-// startLog returns the logger, after it has warned of the settings that have no effect.
+// startLog returns the logger, after it has logged the settings' warnings.
 func startLog(cmd *cobra.Command, cfg *config.Config) *slog.Logger {
 	log := telemetry.NewLogger(cmd.ErrOrStderr(), cfg.LogFormat, cfg.LogLevel)
-	for _, warning := range cfg.Warnings {
-		log.Warn("a setting has no effect", "detail", warning)
-	}
+	cfg.LogWarnings(log)
 	return log
 }
 

@@ -40,9 +40,7 @@ type Running struct {
 // Run consumes until the context ends or something is fatal, and then drains.
 // started, which may be nil, is called once the listeners are bound.
 func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, started func(Running)) error {
-	for _, warning := range cfg.Warnings {
-		log.Warn("a setting has no effect", "detail", warning)
-	}
+	cfg.LogWarnings(log)
 	var running atomic.Pointer[[]pipeline]
 	running.Store(new([]pipeline))
 	signals, err := telemetry.Start(ctx, cfg, func() []*pb.SubscriptionStatus { return statusOf(*running.Load()) }, log)

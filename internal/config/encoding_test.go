@@ -72,6 +72,24 @@ func TestAPropertyIsReadAsWrittenHoweverTheFileIsSaved(t *testing.T) {
 	}
 }
 
+func TestAByteThatIsNotUTF8IsNamedWhereAPropertyUsesIt(t *testing.T) {
+	for name, text := range map[string]string{
+		"c.properties":           "# caf\xe9\nclient.rack=Z\xfcrich\nclient.id=\uFFFD\n",
+		"application.properties": "app.title=caf\xe9\nspring.kafka.properties.client.rack=Z\xfcrich\nspring.kafka.client-id=\uFFFD\n",
+	} {
+		cfg := load(t, minimal+"--kafka-config "+write(t, name, text))
+		same(t, properties(t, cfg), map[string]string{"client.rack": "Zürich", "client.id": "\uFFFD"})
+		wantWarnings(t, cfg, "client.rack: this line has a byte that is not UTF-8, and it is read as Latin-1")
+		warns(t, cfg, name+":2: ")
+	}
+}
+
+func TestAnInvisibleCharacterInAPropertysKeyIsNamed(t *testing.T) {
+	for _, text := range []string{"client.id\u00a0= a", "\u200bclient.id=a", "spring.kafka.security.protocol\u00a0=SSL", "\u200bspring.kafka.client-id=a"} {
+		refused(t, minimal+"--kafka-config "+write(t, "c.properties", "\n"+text), "c.properties:2: this line has a no-break space or another invisible character")
+	}
+}
+
 func TestWhatPastingAddsToYAMLIsNamed(t *testing.T) {
 	const space = ": this line has a no-break space or another invisible character "
 	for text, want := range map[string]string{
@@ -87,6 +105,8 @@ func TestWhatPastingAddsToYAMLIsNamed(t *testing.T) {
 		"rate: 1\n```\n":                              "s.yaml:2: this line is a Markdown code fence",
 		"~~~\nrate: 1\n~~~\n":                         "s.yaml:1: this line is a Markdown code fence",
 		"rate: 1\n\nordering: \x1b[32mkey\n":          `s.yaml:3: this line has the control character "\x1b"`,
+		"X:\n\tclient.id: a\n":                        "s.yaml:2: found a tab in the indentation",
+		"X:\n  client.id: a\n\tclient.rack: a\n":      "s.yaml:3: found a tab in the indentation",
 		"rate: @1":                                    "s.yaml:1: found character",
 	} {
 		refused(t, minimal+"--config "+write(t, "s.yaml", text), want)

@@ -28,6 +28,7 @@ func TestAbsentFilesAreOnlyWarningsOffline(t *testing.T) {
 		tls + "--kafka-secret-file ssl.ca.pem=/absent -X ssl.crl.location=/absent":                                       2,
 		registry + "--schema-registry-user u --schema-registry-password-file /absent --schema-registry-ca-file /absent":  2,
 		withProperties(t, "schema.registry.url=https://r\nschema.registry.ssl.truststore.location=/x") + " --decode key": 1,
+		withProperties(t, "config.providers.f.class=a.FileConfigProvider\nsasl.password=${f:/absent:p}"):                 1,
 		"--config " + write(t, "s.yaml", "topic: t\ndecode: value\nkafka-config: /absent\nsasl-password-file: /absent"):  2,
 	} {
 		refused(t, args, "no such file")

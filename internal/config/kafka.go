@@ -1,13 +1,16 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config/kafkaconf"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config/registryconf"
-	"github.com/kafkasidecar/kafka-sidecar/internal/config/textfile"
 )
 
 const kafkaConfig = "kafka-config"
@@ -42,7 +45,7 @@ func addSecretFile(b *builder, v value) error {
 }
 
 // readKafkaConfig returns the sidecar's own settings in the file, such as the group.
-func (b *builder) readKafkaConfig(lookup textfile.Lookup) layer {
+func (b *builder) readKafkaConfig(env *environment) layer {
 	path := b.text(kafkaConfig)
 	if path == "" {
 		return nil
@@ -55,9 +58,9 @@ func (b *builder) readKafkaConfig(lookup textfile.Lookup) layer {
 		}
 		return nil
 	}
-	f, err := kafkaconf.ReadFile(path, lookup)
+	f, err := kafkaconf.ReadFile(path, env.lookup, slices.Sorted(maps.Keys(env.values))...)
 	if err != nil {
-		b.problems = append(b.problems, err)
+		b.addKafkaConfigProblem(err)
 		return nil
 	}
 	b.client.File, b.warnings = f, append(b.warnings, f.Warnings...)
@@ -74,6 +77,20 @@ func (b *builder) readKafkaConfig(lookup textfile.Lookup) layer {
 		}
 	}
 	return found
+}
+
+// addKafkaConfigProblem excuses the absent files of config providers, where files may be absent.
+func (b *builder) addKafkaConfigProblem(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, each := range joined.Unwrap() {
+			b.addKafkaConfigProblem(each)
+		}
+	} else if b.allowAbsent && errors.Is(err, fs.ErrNotExist) {
+		b.kafkaConfigAbsent = true
+		b.warnings = append(b.warnings, err.Error()+"; the Kafka settings go unchecked, and it must exist where the sidecar runs")
+	} else {
+		b.problems = append(b.problems, err)
+	}
 }
 
 func (b *builder) resolveClient() {

@@ -166,7 +166,7 @@ func (l *Loader) buildSubscriptions(env *environment, file *settingsFile) []*bui
 		if _, own := sub.layer[kafkaConfig]; own {
 			place--
 		}
-		b.layers = slices.Insert(b.layers, place, b.readKafkaConfig(env.lookup))
+		b.layers = slices.Insert(b.layers, place, b.readKafkaConfig(env))
 		l.replacer.adaptSubscription(b)
 		b.apply(settingsOf(false))
 		builders = append(builders, b)

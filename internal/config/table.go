@@ -32,7 +32,7 @@ func kafkaSettings() []setting {
 		},
 		{
 			name: kafkaConfig, argument: "FILE", parser: readEarlier(),
-			help: "A properties file, written for librdkafka or for Java.",
+			help: "A client's properties file, written for librdkafka or for Java, or a Spring Boot app's properties or YAML.",
 		},
 		{
 			name: "sasl-password-file", argument: "FILE", parser: parser{set: addPasswordFile},

@@ -13,8 +13,10 @@ import (
 )
 
 var (
-	digits    = regexp.MustCompile(`^\d+$`)
-	topicName = regexp.MustCompile(`^[\w.-]+$`)
+	digits = regexp.MustCompile(`^\d+$`)
+	// spreadsheetNumber also matches what a spreadsheet makes of digits.
+	spreadsheetNumber = regexp.MustCompile(`^\d+(\.0+)?$`)
+	topicName         = regexp.MustCompile(`^[\w.-]+$`)
 )
 
 // layout says how to read the rows of a table or a CSV.
@@ -71,7 +73,7 @@ func headerLayout(line string) *layout {
 func csvLayout(line string) *layout {
 	for _, separator := range separators[:3] {
 		fields := split(line, separator)
-		if n := max(len(fields), 3); len(fields) >= 2 && n <= 4 && slices.ContainsFunc(fields[n-2:], digits.MatchString) {
+		if n := max(len(fields), 3); len(fields) >= 2 && n <= 4 && slices.ContainsFunc(fields[n-2:], spreadsheetNumber.MatchString) {
 			return &layout{separator: separator, columns: n, group: n - 4, topic: n - 3, partition: n - 2, offset: n - 1}
 		}
 	}

@@ -75,6 +75,7 @@ func TestADamagedRowIsNeverTakenForATrailer(t *testing.T) {
 		describe + "pod \"x\" deleted\npayouts refunds 3\n":        "line 7: ",
 		describe + "payouts orders x 1 2 1 - - -\n":                "line 6: the partition",
 		describe + "audit orders 0 1\n":                            "line 6: ",
+		"refunds,0.0,120.0\n":                                      "line 1: the partition",
 		exported + "refunds\n":                                     "line 3: ",
 		exported + "orders,x,1\n":                                  "line 3: the partition",
 		"TOPIC PARTITION NEW-OFFSET\nrefunds 0 1 200\n":            "line 2: ",

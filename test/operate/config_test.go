@@ -82,6 +82,38 @@ subscriptions:
 	sc.WaitOutput("client.properties:3: enable.auto.commit: has no effect")
 }
 
+func TestASpringFileWithJavasExtremeValuesDelivers(t *testing.T) {
+	bed.Parallel(t)
+	broker := bed.Shared(t)
+	feed := broker.Feed(1)
+	feed.Fill(0, 3)
+	app := bed.Webhook(t, bed.Always(200))
+	spring := bed.File(t, "application.yml", `server.port: 8080
+spring:
+  kafka:
+    bootstrap-servers: ${BROKERS}
+    consumer:
+      group-id: ${GROUP}
+      auto-offset-reset: earliest
+      fetch-min-size: 0
+      properties:
+        max.poll.interval.ms: 2147483647
+        connections.max.idle.ms: -1
+        fetch.max.bytes: 2147483647
+        max.partition.fetch.bytes: 2147483647
+        request.timeout.ms: 2147483647
+        metadata.max.age.ms: 0
+`)
+	sc := bed.Command{
+		Args: []string{"run", "--kafka-config", spring, "--topic", feed.Topic, "--webhook", app.URL},
+		Env:  []string{"BROKERS=" + broker.Addr(), "GROUP=" + feed.Group},
+	}.Start(t)
+	app.WantOffsets(0, 0, 1, 2)
+	feed.WaitCommit(0, 3)
+	sc.WaitOutput("max.poll.interval.ms: 86400000 is used in place of 2147483647")
+	sc.WaitOutput("a setting may not do what it says")
+}
+
 func TestConfigCheck(t *testing.T) {
 	bed.Parallel(t)
 	broker := bed.Shared(t)

@@ -34,6 +34,8 @@ type builder struct {
 	origins map[string]string
 	// fromFile holds the properties that nothing but the file sets.
 	fromFile map[string]bool
+	// java says that the file is Java's.
+	java     bool
 	warnings []string
 	problems []error
 }
@@ -46,6 +48,8 @@ func Build(in Input) (settings Settings, warnings []string, err error) {
 	}
 	if len(b.problems) == 0 {
 		b.resolveGroup()
+		b.reconcile()
+		b.dropUnused()
 		b.resolveProtocol(in.Schemes)
 		b.resolveLogin(in.Brokers)
 	}
@@ -55,6 +59,9 @@ func Build(in Input) (settings Settings, warnings []string, err error) {
 			checked = b.withoutAbsentFiles()
 		}
 		b.verify(checked)
+	}
+	if in.File != nil {
+		b.checkUnapplied(in.File.unapplied)
 	}
 	if in.File != nil && in.File.regular {
 		b.Reread, b.RereadPath = rereader(in.File, b.fromFile), in.File.path
@@ -74,6 +81,7 @@ func merge(in Input) *builder {
 		fromFile: map[string]bool{},
 	}
 	if in.File != nil {
+		b.java = in.File.java
 		for _, e := range in.File.properties {
 			b.set(e)
 			b.fromFile[e.Name] = true
@@ -190,10 +198,20 @@ func (b *builder) resolveGroup() {
 	}
 	for _, name := range []string{"session.timeout.ms", "heartbeat.interval.ms", assignors} {
 		if b.fromFile[name] {
-			delete(b.Properties, name)
-			b.warn(name, "has no effect: the broker decides it under group.protocol=consumer")
+			b.drop(name, "the broker decides it under group.protocol=consumer")
 		}
 	}
+}
+
+// drop leaves out one of the file's properties.
+func (b *builder) drop(name, why string) {
+	delete(b.Properties, name)
+	delete(b.fromFile, name)
+	b.warn(name, "has no effect: "+why)
+}
+
+func (b *builder) namesFromFile() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.fromFile)), func(name string) bool { return !b.has(name) })
 }
 
 func (b *builder) has(name string) bool { return b.Properties[name] != "" || b.SecretFiles[name] != "" }
@@ -217,10 +235,11 @@ func (b *builder) verify(settings Settings) {
 		faults = Verify(properties)
 	}
 	for _, fault := range faults {
-		if of, ok := errors.AsType[*PropertyError](fault); ok {
-			b.addProblem(of.Name, "%w", of.Err)
-		} else {
+		switch of, ok := errors.AsType[*PropertyError](fault); {
+		case !ok:
 			b.problems = append(b.problems, fault)
+		case !errors.Is(fault, errUnknown) || !b.excuseUnknown(of.Name):
+			b.addProblem(of.Name, "%w", of.Err)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(properties)) {

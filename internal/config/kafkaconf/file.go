@@ -2,9 +2,10 @@ package kafkaconf
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"strings"
 
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/springconf"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config/textfile"
 )
 
@@ -18,26 +19,31 @@ type File struct {
 	Registry []Entry
 
 	properties []Entry
-	path       string
-	regular    bool
-	lookup     textfile.Lookup
+	unapplied  []springconf.Unapplied
+	// java and librdkafka say whose file it is. Neither is set if all its names are common to both.
+	java, librdkafka bool
+
+	path    string
+	regular bool
+	env     springconf.Environment
 }
 
-// ReadFile reads a properties file that was written for librdkafka or for Java.
-func ReadFile(path string, lookup textfile.Lookup) (*File, error) {
-	entries, err := readProperties(path, lookup)
+// ReadFile reads a file that was written for librdkafka, for Java or for Spring Boot.
+// Variables lists the names that lookup knows.
+func ReadFile(path string, lookup textfile.Lookup, variables ...string) (*File, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	f := &File{path: path, regular: isRegular(path), env: springconf.Environment{Names: variables, Lookup: lookup}}
+	if springconf.Recognizes(path, text) {
+		return f, f.readSpring(text)
+	}
+	lines, err := splitLines(path, text)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{path: path, regular: isRegular(path), lookup: lookup}
-	var problems []error
-	for _, e := range entries {
-		e.Name = canonical(e.Name)
-		if err := f.add(e); err != nil {
-			problems = append(problems, e.errorf("%w", err))
-		}
-	}
-	return f, errors.Join(problems...)
+	return f, f.readProperties(lines)
 }
 
 // Reread returns what the file says now. A pipe can be read only once, and stays as it was.
@@ -45,48 +51,67 @@ func (f *File) Reread() (*File, error) {
 	if !f.regular {
 		return f, nil
 	}
-	return ReadFile(f.path, f.lookup)
+	return ReadFile(f.path, f.env.Lookup, f.env.Names...)
 }
 
-func (f *File) add(e Entry) (err error) {
-	translated := []Entry{e}
+func (f *File) add(e Entry, expand expander) (err error) {
+	e.Name = canonical(e.Name)
+	// A JAAS entry is parsed first, so that a quote in a variable is no syntax.
+	if e.Name != jaasConfig {
+		e.Value, err = expand(e.Value)
+	}
+	if err == nil {
+		err = f.translate(e, expand)
+	}
+	if err != nil {
+		return e.errorf("%w", err)
+	}
+	return nil
+}
+
+// whyIgnored is empty for a property that has an effect.
+func whyIgnored(name string) string {
+	if name == Brokers || name == "group.id" || name == "auto.offset.reset" {
+		return ""
+	}
+	return cmp.Or(whyOwned(name), whyWithoutEffect(name))
+}
+
+func (f *File) translate(e Entry, expand expander) (err error) {
+	var translated []Entry
 	setting := map[string]string{Brokers: "brokers", "group.id": "group", "max.poll.records": "max-batch"}[e.Name]
 	switch {
 	case setting != "":
 		f.set(setting, e.Value, e)
-		return nil
 	case e.Name == "auto.offset.reset":
 		f.addStart(e)
-		return nil
 	case isForRegistry(e.Name):
 		f.Registry = append(f.Registry, e)
-		return nil
-	case agreesWithSidecar(e), isStoreType(e.Name), javaNames[e.Name] != "" && e.Value == "-1":
-		return nil
-	case whyOwned(e.Name) != "", whyWithoutEffect(e.Name) != "":
-		f.ignore(e, cmp.Or(whyOwned(e.Name), whyWithoutEffect(e.Name)))
-		return nil
+	case isStoreType(e.Name):
+		err = checkStoreType(e.Value)
+	case agreesWithSidecar(e), isProviderSetting(e.Name), javaNames[e.Name] != "" && e.Value == "-1", e.Name == jaasConfig && e.Value == "":
+	case whyIgnored(e.Name) != "":
+		f.ignore(e, whyIgnored(e.Name))
 	case e.Name == jaasConfig:
-		translated, err = translateJAAS(e, f.lookup)
+		translated, err = f.translateJAAS(e, expand)
 	case isHandlerClass(e.Name):
 		translated, err = translateHandler(e)
 	case e.Name == tokenEndpoint && strings.HasPrefix(e.Value, "file:"):
 		f.set("sasl-token-file", strings.TrimPrefix(strings.TrimPrefix(e.Value, "file:"), "//"), e)
-		return nil
-	case javaNames[e.Name] != "":
-		translated[0].Name = javaNames[e.Name]
+	default:
+		translated = []Entry{f.nearest(e)}
 	}
 	f.properties = append(f.properties, translated...)
 	return err
 }
 
 func (f *File) set(setting, value string, from Entry) {
-	f.Settings = append(f.Settings, Entry{setting, value, from.Origin + ": " + from.Name})
+	f.Settings = append(f.Settings, Entry{setting, value, from.place()})
 }
 
-func (f *File) ignore(e Entry, why string) {
-	f.Warnings = append(f.Warnings, e.errorf("has no effect: %s", why).Error())
-}
+func (f *File) warn(e Entry, text string) { f.Warnings = append(f.Warnings, e.place()+": "+text) }
+
+func (f *File) ignore(e Entry, why string) { f.warn(e, "has no effect: "+why) }
 
 func (f *File) addStart(e Entry) {
 	switch strings.ToLower(e.Value) {

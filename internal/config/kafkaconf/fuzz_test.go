@@ -30,6 +30,8 @@ func FuzzPropertiesFile(f *testing.F) {
 		"sasl.jaas.config=OAuthBearerLoginModule required extension_a=b;\nsasl.oauthbearer.token.endpoint.url=file:///t",
 		"partition.assignment.strategy=[class a.RangeAssignor, b.Sticky]\ngroup.protocol=consumer\nsession.timeout.ms=1s",
 		"sasl.mechanism=AWS_MSK_IAM", "sasl.password=${file:/a:b}", "stray",
+		"spring.kafka.client-id=${a:${V}}\n#---\nspring.profiles=!a & (b | c)\nspring.kafka.properties[a.b]=\\",
+		"spring:\n  kafka: &k\n    bootstrap-servers: [a, b]\n    ssl.bundle: x\n    consumer: {<<: {group-id: '@a@'}}",
 	} {
 		f.Add(seed)
 	}
@@ -110,7 +112,7 @@ func FuzzJAAS(f *testing.F) {
 	f.Fuzz(func(t *testing.T, options string) {
 		const secret = "hunter2"
 		entry := Entry{Value: `a.PlainLoginModule required password="` + secret + `" ` + options}
-		entries, err := translateJAAS(entry, func(string) (string, bool) { return "", false })
+		entries, err := new(File).translateJAAS(entry, asWritten)
 		if err != nil && strings.Contains(err.Error(), secret) && !strings.Contains(options, secret) {
 			t.Fatalf("the error shows the password: %v", err)
 		}

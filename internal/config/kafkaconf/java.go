@@ -17,6 +17,8 @@ var javaNames = map[string]string{
 	"ssl.truststore.certificates":    caPEM,
 	"ssl.keystore.certificate.chain": certificatePEM,
 	"ssl.keystore.key":               keyPEM,
+
+	"sasl.oauthbearer.assertion.template.file": "sasl.oauthbearer.assertion.jwt.template.file",
 }
 
 // withoutEffect lists Java's properties that can be left out without changing
@@ -34,23 +36,23 @@ var withoutEffect = []struct{ patterns, why string }{
 	},
 	{
 		"sasl.login.refresh.* sasl.login.retry.* sasl.login.*.timeout.ms sasl.oauthbearer.scope.claim.name sasl.oauthbearer.jwks.* " +
-			"sasl.oauthbearer.expected.* sasl.oauthbearer.clock.skew.seconds sasl.oauthbearer.header.urlencode sasl.kerberos.ticket.*",
+			"sasl.oauthbearer.expected.* sasl.oauthbearer.allow.unverified.* sasl.oauthbearer.jwt.validator.class " +
+			"sasl.oauthbearer.clock.skew.seconds sasl.oauthbearer.header.urlencode sasl.kerberos.ticket.*",
 		"librdkafka renews logins by itself, so remove it",
 	},
-	{"config.providers config.providers.*", "${env:NAME} works without it, so remove it"},
+	{"config.providers.*.param.*", "the sidecar reads whatever the file's own references name, so remove it"},
 	{
 		"default.api.timeout.ms socket.connection.setup.timeout.max.ms exclude.internal.topics internal.leave.group.on.close " +
-			"buffer.memory max.block.ms metadata.max.idle.ms partitioner.*",
+			"internal.throw.on.* bootstrap.resolve.timeout.ms metadata.cluster.check.enable share.*.mode " +
+			"buffer.memory buffer.memory.* max.block.ms metadata.max.idle.ms partitioner.* compression.*.level transaction.two.phase.*",
 		"librdkafka has nothing like it, so remove it",
 	},
 }
 
 func whyWithoutEffect(name string) string {
 	for _, group := range withoutEffect {
-		for pattern := range strings.FieldsSeq(group.patterns) {
-			if matched, _ := path.Match(pattern, name); matched {
-				return group.why
-			}
+		if matchesAny(group.patterns, name) {
+			return group.why
 		}
 	}
 	return ""
@@ -64,13 +66,45 @@ func isStoreType(name string) bool {
 	return name == "ssl.keystore.type" || name == "ssl.truststore.type"
 }
 
+// checkStoreType refuses the stores that are no file. A file's content decides how it is read.
+func checkStoreType(kind string) error {
+	if upper := strings.ToUpper(kind); upper == "PKCS11" || strings.HasPrefix(upper, "WINDOWS-") || strings.HasPrefix(upper, "KEYCHAIN") {
+		return fmt.Errorf("a %s store is no file, and cannot be read; use PEM, PKCS#12 or JKS", kind)
+	}
+	return nil
+}
+
+func isProviderSetting(name string) bool {
+	return name == "config.providers" || strings.HasPrefix(name, "config.providers.") && strings.HasSuffix(name, ".class")
+}
+
 func isHandlerClass(name string) bool {
 	return strings.HasPrefix(name, "sasl.") && strings.HasSuffix(name, ".class") || name == "ssl.engine.factory.class"
 }
 
 func isJavaOnly(name string) bool {
 	return name == jaasConfig || name == "max.poll.records" || strings.HasPrefix(name, "ssl.truststore.") ||
-		javaNames[name] != "" || isStoreType(name) || isHandlerClass(name) || isForRegistry(name) || whyWithoutEffect(name) != ""
+		javaNames[name] != "" || isStoreType(name) || isHandlerClass(name) || isForRegistry(name) ||
+		isProviderSetting(name) || whyWithoutEffect(name) != ""
+}
+
+// commonNames are those that Java's clients share with librdkafka, as patterns.
+const commonNames = `acks allow.auto.create.topics auto.* batch.size bootstrap.servers check.crcs client.* compression.type
+	connections.max.idle.ms delivery.timeout.ms enable.auto.commit enable.idempotence enable.metrics.push fetch.m??.bytes
+	group.id group.instance.id group.protocol group.remote.assignor heartbeat.* isolation.level linger.ms max.*.*
+	metadata.max.age.ms metadata.recovery.* partition.assignment.strategy reconnect.* request.timeout.ms retries retry.*
+	sasl.kerberos.* sasl.mechanism sasl.oauthbearer.* security.protocol session.timeout.ms socket.connection.*
+	ssl.cipher.suites ssl.endpoint.* ssl.key.password ssl.keystore.* transaction*`
+
+func isLibrdkafkaOnly(name string) bool { return !matchesAny(commonNames, name) }
+
+func matchesAny(patterns, name string) bool {
+	for pattern := range strings.FieldsSeq(patterns) {
+		if matched, _ := path.Match(pattern, name); matched {
+			return true
+		}
+	}
+	return false
 }
 
 func simpleName(class string) string { return class[strings.LastIndex(class, ".")+1:] }
@@ -80,8 +114,15 @@ func translateHandler(e Entry) ([]Entry, error) {
 	switch simpleName(e.Value) {
 	case "IAMClientCallbackHandler", "IAMOAuthBearerLoginCallbackHandler":
 		return []Entry{{Mechanism, mskMechanism, e.Origin}}, nil
-	case "", "OAuthBearerLoginCallbackHandler", "JaasClientOauthLoginCallbackHandler", "ClientCredentialsJwtRetriever", "FileJwtRetriever":
+	case "", "OAuthBearerLoginCallbackHandler", "JaasClientOauthLoginCallbackHandler", "ClientCredentialsJwtRetriever", "FileJwtRetriever",
+		"DefaultJwtRetriever", "DefaultLogin", "DefaultSslEngineFactory", "OAuthBearerRefreshingLogin", "SaslClientCallbackHandler",
+		"OAuthBearerSaslClientCallbackHandler", "OAuthBearerUnsecuredLoginCallbackHandler":
 		return nil, nil
+	case "JwtBearerJwtRetriever":
+		return []Entry{{"sasl.oauthbearer.grant.type", "urn:ietf:params:oauth:grant-type:jwt-bearer", e.Origin}}, nil
+	}
+	if strings.HasPrefix(e.Name, "ssl.") {
+		return nil, errors.New("a Java class cannot be run; name its certificates with ssl.truststore.location and ssl.keystore.location")
 	}
 	return nil, errors.New("a Java class cannot be run; write its token to a file and name that with --sasl-token-file")
 }

@@ -94,7 +94,7 @@ func (b *builder) tokenSources() []string {
 		"--sasl-token-file":           b.TokenFile != "",
 		"--aws-msk-region":            b.MSKRegion != "",
 		"OIDC":                        b.has(tokenEndpoint) || b.Properties[tokenMethod] == "oidc",
-		"librdkafka's unsecured JWTs": strings.EqualFold(b.Properties["enable.sasl.oauthbearer.unsecure.jwt"], "true"),
+		"librdkafka's unsecured JWTs": strings.EqualFold(b.Properties[unsecuredJWT], "true"),
 	} {
 		if given {
 			sources = append(sources, name)

@@ -44,7 +44,7 @@ var otherNames = strings.Fields(`
 	sasl.oauthbearer.sub.claim.name sasl.oauthbearer.token.endpoint.url sasl.password sasl.username
 	security.protocol socket.keepalive.enable socket.nagle.disable ssl.ca.certificate.stores ssl.ca.location
 	ssl.ca.pem ssl.certificate.location ssl.certificate.pem ssl.cipher.suites ssl.crl.location ssl.curves.list
-	ssl.endpoint.identification.algorithm ssl.engine.id ssl.key.location ssl.key.password ssl.key.pem
+	ssl.endpoint.identification.algorithm ssl.engine.id ssl.engine.location ssl.key.location ssl.key.password ssl.key.pem
 	ssl.keystore.location ssl.keystore.password ssl.providers ssl.sigalgs.list topic.blacklist
 	topic.metadata.refresh.sparse transactional.id
 `)

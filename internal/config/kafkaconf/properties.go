@@ -6,15 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
-	"github.com/magiconair/properties"
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/runes"
-	"golang.org/x/text/transform"
-
-	"github.com/kafkasidecar/kafka-sidecar/internal/config/textfile"
+	"github.com/kafkasidecar/kafka-sidecar/internal/config/propfile"
 )
 
 // An Entry is one property, with the place where it was written.
@@ -23,50 +16,27 @@ type Entry struct {
 }
 
 func (e Entry) errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %s: %w", e.Origin, e.Name, fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %w", e.place(), fmt.Errorf(format, args...))
 }
 
-// A name needs a dot, or to be short, so that a stray line of a secret is never
-// taken for one and shown.
-var assignment = regexp.MustCompile(`^([\w-]+(?:\.[\w-]+)+)(?:\s*[=:]\s*|\s+)(.*)$|^([a-z_]{1,12})\s*[=:]\s*(.*)$`)
-
-var configProvider = regexp.MustCompile(`\$\{(file|directory|dir|secrets|vault):`)
-
-// readProperties reads a file of either dialect. Java's has escapes, while in
-// librdkafka's a backslash is itself. A file is Java's if any of its names is.
-func readProperties(path string, lookup textfile.Lookup) ([]Entry, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+// place names the property once, though the key of Spring's that gave it may end in its name.
+func (e Entry) place() string {
+	if strings.HasSuffix(e.Origin, "."+e.Name) {
+		return e.Origin
 	}
-	entries, err := splitEntries(path, decode(text))
-	problems := []error{err}
-	java := slices.ContainsFunc(entries, func(e Entry) bool { return isJavaOnly(e.Name) })
-	for i, e := range entries {
-		if java && !isVerbatim(e.Name) {
-			if e.Value, err = unescape(e.Value); err != nil {
-				problems = append(problems, e.errorf(`an escape is malformed; write a backslash as \\`))
-			}
-		}
-		if configProvider.MatchString(e.Value) {
-			problems = append(problems, e.errorf("config providers are not run; use ${VARIABLE}, --sasl-password-file or --kafka-secret-file"))
-		}
-		// Variables wait until here, or a backslash in one would count as an escape.
-		if e.Name != jaasConfig {
-			if e.Value, err = textfile.Expand(e.Value, lookup); err != nil {
-				problems = append(problems, e.errorf("%w", err))
-			}
-		}
-		entries[i] = e
-	}
-	return entries, errors.Join(problems...)
+	return e.Origin + ": " + e.Name
 }
 
-// decode reads both of the format's encodings: UTF-8, and Java's Latin-1 as Windows extends it.
-func decode(text string) string {
-	isStray := runes.Predicate(func(r rune) bool { return r == utf8.RuneError })
-	decoded, _, _ := transform.String(runes.If(isStray, charmap.Windows1252.NewDecoder(), nil), text) // Every byte decodes.
-	return decoded
+// A name needs a dot, or to be a word with a value, so that a stray line of a secret
+// is never taken for one and shown.
+var assignment = regexp.MustCompile(`^([\w-]+(?:\.[\w-]+)+)(?:\s*[=:]\s*|\s+)(.*)$|^([a-z_]{1,12})\s*[=:]\s*(.*)$|^([A-Za-z_-]{1,40})\s*=\s*([^=\s].*)$`)
+
+func parseEntry(line propfile.Line) (Entry, bool) {
+	m := assignment.FindStringSubmatch(line.Text)
+	if m == nil {
+		return Entry{}, false
+	}
+	return Entry{strings.ToLower(m[1] + m[3] + m[5]), strings.TrimSpace(m[2] + m[4] + m[6]), line.Origin}, true
 }
 
 // isVerbatim is true of the secrets that only librdkafka has.
@@ -74,58 +44,52 @@ func isVerbatim(name string) bool {
 	return name == Password || name == Username || name == clientSecret
 }
 
-func splitEntries(path, text string) ([]Entry, error) {
-	var entries []Entry
-	var problems []error
-	lines := strings.Split(text, "\n")
-	for i := 0; i < len(lines); i++ {
-		line, origin := strings.TrimSpace(lines[i]), fmt.Sprintf("%s:%d", path, i+1)
-		if line == "" || line[0] == '#' || line[0] == '!' {
-			continue
-		}
-		m := assignment.FindStringSubmatch(line)
-		if strings.HasPrefix(line, "```") {
-			return nil, fmt.Errorf("%s: this line is a Markdown code fence; remove it, and the one that goes with it", origin)
-		}
-		if m == nil {
-			problems = append(problems, fmt.Errorf(`%s: this line is not KEY=VALUE; if it continues the one before, end that one with \`, origin))
-			continue
-		}
-		name, parts := strings.ToLower(m[1]+m[3]), []string{m[2] + m[4]}
-		for last := 0; !isVerbatim(name) && continues(parts[last]); last++ {
-			parts[last] = strings.TrimSuffix(parts[last], `\`)
-			i++
-			if i == len(lines) {
-				break
-			}
-			parts = append(parts, strings.TrimSpace(lines[i]))
-		}
-		entries = append(entries, Entry{name, strings.TrimSpace(strings.Join(parts, "")), origin})
-	}
-	return entries, errors.Join(problems...)
-}
-
-func continues(line string) bool { return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 }
-
-var backslashOrSurrogates = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
-
-// joinSurrogates reads Java's two escapes for one character past U+FFFF, which the
-// library would take for two invalid ones.
-func joinSurrogates(value string) string {
-	return backslashOrSurrogates.ReplaceAllStringFunc(value, func(found string) string {
-		var high, low rune
-		if _, err := fmt.Sscanf(found, `\u%4x\u%4x`, &high, &low); err != nil {
-			return found
-		}
-		return string(utf16.DecodeRune(high, low))
+func splitLines(path, text string) ([]propfile.Line, error) {
+	return propfile.Split(path, text, func(line string) bool {
+		e, _ := parseEntry(propfile.Line{Text: line})
+		return isVerbatim(e.Name)
 	})
 }
 
-func unescape(value string) (string, error) {
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	parsed, err := loader.LoadBytes([]byte("value=" + joinSurrogates(value)))
-	if err != nil {
-		return "", err
+// readProperties reads lines of either dialect. Java's has escapes, while in
+// librdkafka's a backslash is itself. A file is Java's if any of its names is.
+func (f *File) readProperties(lines []propfile.Line) error {
+	var entries []Entry
+	var problems []error
+	for _, line := range lines {
+		e, ok := parseEntry(line)
+		if !ok {
+			problems = append(problems, explainLine(line))
+			continue
+		}
+		if entries = append(entries, e); line.Latin1 {
+			f.warn(e, propfile.Latin1Warning)
+		}
 	}
-	return parsed.GetString("value", ""), nil
+	f.java = f.java || slices.ContainsFunc(entries, func(e Entry) bool { return isJavaOnly(e.Name) })
+	f.librdkafka = !f.java && slices.ContainsFunc(entries, func(e Entry) bool { return isLibrdkafkaOnly(e.Name) })
+	for i, e := range entries {
+		if f.java && !isVerbatim(e.Name) {
+			var err error
+			if entries[i].Value, err = propfile.Unescape(e.Value); err != nil {
+				problems = append(problems, e.errorf("%w", err))
+			}
+		}
+	}
+	if err := errors.Join(problems...); err != nil {
+		return err
+	}
+	// Variables wait until here, or a backslash in one would count as an escape.
+	expand := newExpander(entries, f.env.Lookup)
+	for _, e := range entries {
+		problems = append(problems, f.add(e, expand))
+	}
+	return errors.Join(problems...)
+}
+
+func explainLine(line propfile.Line) error {
+	if err := line.CheckSpaces(); err != nil {
+		return err
+	}
+	return fmt.Errorf(`%s: this line is not KEY=VALUE; if it continues the one before, end that one with \`, line.Origin)
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/config/suggest"
 )
 
+var errUnknown = errors.New("librdkafka has no such property")
+
 func knownNames() []string { return slices.Concat(integerNames, otherNames) }
 
 // Verify has librdkafka make a consumer and a producer from what Settings.Read
@@ -81,13 +83,16 @@ var (
 func explainRefusal(text string, properties map[string]string) error {
 	name := ""
 	if m := refusedAlone.FindStringSubmatch(text); m != nil {
-		name = canonical(m[1])
+		// librdkafka names a property without this prefix.
+		if name = canonical(m[1]); properties[name] == "" && properties["topic."+name] != "" {
+			name = "topic." + name
+		}
 	} else if names := mentioned.FindAllString(text, -1); len(names) > 0 {
 		name = names[max(0, slices.IndexFunc(names, func(n string) bool { return properties[n] != "" }))]
 	}
 	switch {
 	case strings.HasPrefix(text, "No such configuration property"):
-		return propertyError(name, "librdkafka has no such property%s", suggest.Hint("%s", suggest.Nearest(name, knownNames())))
+		return propertyError(name, "%w%s", errUnknown, suggest.Hint("%s", suggest.Nearest(name, knownNames())))
 	case strings.Contains(text, "GSSAPI"):
 		return propertyError(Mechanism, "this build has no Kerberos (GSSAPI); use another login, or build with -tags dynamic against a librdkafka that has it")
 	case strings.Contains(text, "key values mismatch"), strings.HasPrefix(text, "Private key check failed"):

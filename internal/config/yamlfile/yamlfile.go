@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -63,7 +64,15 @@ func explainSyntax(name, text string, err error) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	// The parser gives no number for the first line.
-	return fmt.Errorf("%s:%s: %s; indent with spaces, and put a value with special characters in single quotes", name, cmp.Or(m[1], "1"), m[2])
+	number, _ := strconv.Atoi(cmp.Or(m[1], "1"))
+	// It may name the line on which the value above the tab begins.
+	lines := strings.Split(text, "\n")
+	for i := max(number, 1) - 1; i < min(number+1, len(lines)); i++ {
+		if strings.HasPrefix(strings.TrimLeft(lines[i], " "), "\t") {
+			return fmt.Errorf("%s:%d: found a tab in the indentation; indent with spaces", name, i+1)
+		}
+	}
+	return fmt.Errorf("%s:%d: %s; indent with spaces, and put a value with special characters in single quotes", name, number, m[2])
 }
 
 func fits(n *yaml.Node, budget *int) bool {
