@@ -3,7 +3,6 @@
 package subscription
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kafkasidecar/kafka-sidecar/internal/checkpoint"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
@@ -61,15 +59,6 @@ type Subscription struct {
 	held error
 }
 
-// Share is what a subscription has of its process.
-type Share struct {
-	Memory int64
-	// Subscriptions counts those of the process, this one included.
-	Subscriptions int
-	// Checkpoints is nil unless other subscriptions use the same clients.
-	Checkpoints *checkpoint.KafkaClients
-}
-
 // New connects to nothing. Of the memory that publishing and parking leave, half is for
 // librdkafka's queues, and half for the records that have been taken from them.
 func New(settings config.Subscription, share Share, observe delivery.Observer, log *slog.Logger) (*Subscription, error) {
@@ -85,7 +74,7 @@ func New(settings config.Subscription, share Share, observe delivery.Observer, l
 	if len(settings.RetryDelays) > 0 {
 		memory -= memory / 4 // The retry topic's clients copy what they write and read.
 	}
-	factory, budget := connect.NewFactory(settings.Kafka, log), fetch.NewBudget(memory/2)
+	factory, budget := connect.NewFactory(share.kafkaSettings(settings.Kafka), log), fetch.NewBudget(memory/2)
 	budget.Readers = share.Subscriptions
 	publishing, err := newPublishing(settings, forPublishing, factory, log)
 	if err != nil {
@@ -93,7 +82,7 @@ func New(settings config.Subscription, share Share, observe delivery.Observer, l
 	}
 	dispatcher := dispatch.New(dispatchSettings(settings, memory/2, forPublishing.Outbox), observe)
 	s := &Subscription{
-		dial: dialKafka(factory, cmp.Or(share.Checkpoints, checkpoint.NewKafkaClients(factory)), settings, budget, log),
+		dial: dialKafka(factory, share.checkpointClients(factory), settings, budget, log),
 		shared: sharedParts{
 			settings: settings, readCommitted: factory.ReadCommitted(), budget: budget, dispatcher: dispatcher,
 			stats: stats.New(log, dispatcher.ReportRecovery), history: locate.NewHistory(), drain: newDrainState(),
