@@ -6,6 +6,8 @@ const (
 	shortestWait = 2 * time.Millisecond
 	usualWait    = 100 * time.Millisecond
 	idleWait     = 500 * time.Millisecond
+	// Each fetch names every partition, so from so many on an idle reader waits twice as long.
+	veryManyPartitions = 1000
 	// idleAfter is the silence after which waits are idleWait.
 	idleAfter = time.Second
 )
@@ -29,6 +31,9 @@ func (p *waitByRate) observe(recent interval) time.Duration {
 	}
 	if recent.end.Sub(p.busyAt) < idleAfter {
 		return usualWait
+	}
+	if len(recent.partitions) >= veryManyPartitions {
+		return 2 * idleWait
 	}
 	return idleWait
 }

@@ -37,6 +37,8 @@ type Assignment struct {
 
 	mu      sync.Mutex
 	workers map[record.Partition]*worker.Worker
+	// sorted is the workers in order, or nil after a change.
+	sorted []*worker.Worker
 	// received says that there has been an assignment, if only an empty one.
 	received bool
 	// closed refuses new partitions.
@@ -52,7 +54,10 @@ func NewAssignment(parts AssignmentParts) *Assignment {
 func (a *Assignment) Workers() []*worker.Worker {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return slices.SortedFunc(maps.Values(a.workers), func(x, y *worker.Worker) int { return x.Partition().Compare(y.Partition()) })
+	if a.sorted == nil {
+		a.sorted = slices.SortedFunc(maps.Values(a.workers), func(x, y *worker.Worker) int { return x.Partition().Compare(y.Partition()) })
+	}
+	return slices.Clone(a.sorted)
 }
 
 // WorkersOf returns those of the partitions that are ours.
@@ -104,7 +109,7 @@ func (a *Assignment) add(partitions []record.Partition) {
 	added := slices.DeleteFunc(slices.Clone(partitions), func(p record.Partition) bool { return a.closed || a.workers[p] != nil })
 	a.parts.Dispatcher.Expect(len(a.workers) + len(added))
 	for _, p := range added {
-		a.workers[p] = a.parts.StartWorker(p)
+		a.workers[p], a.sorted = a.parts.StartWorker(p), nil
 	}
 	if len(added) > 0 {
 		a.parts.Log.Info("partitions assigned", "partitions", record.ListBriefly(added))
@@ -118,7 +123,7 @@ func (a *Assignment) remove(workers []*worker.Worker) (removed []*worker.Worker)
 	for _, w := range workers {
 		if a.workers[w.Partition()] == w {
 			delete(a.workers, w.Partition())
-			removed = append(removed, w)
+			removed, a.sorted = append(removed, w), nil
 		}
 	}
 	a.parts.Dispatcher.Expect(len(a.workers))
