@@ -65,7 +65,7 @@ func (s *Store) changesFor(checkpoint recovery.Checkpoint, now time.Time) []chan
 	held := s.view.byPartition[p][own]
 	intact := held != nil && !held.damaged
 	var changes []change
-	if !intact || s.writeErr != nil || held.entry.Final != checkpoint.Final || recovery.Position(*held.entry.Position).Text() != checkpoint.Position.Text() {
+	if !intact || s.writeErr != nil || held.entry.Final != checkpoint.Final || !storedAlike(recovery.Position(*held.entry.Position), checkpoint.Position) {
 		changes = append(changes, change{own, &entry{Time: now, Position: (*storedPosition)(&checkpoint.Position), Final: checkpoint.Final}})
 	}
 	// Former owners' keys go only once this one's has been read back.
@@ -76,6 +76,9 @@ func (s *Store) changesFor(checkpoint recovery.Checkpoint, now time.Time) []chan
 	}
 	return changes
 }
+
+// storedAlike tells whether two positions have the same text. Most are equal, which is quicker to see.
+func storedAlike(a, b recovery.Position) bool { return a.Equal(b) || a.Text() == b.Text() }
 
 func (s *Store) termFor(checkpoint recovery.Checkpoint, highest *recovery.Checkpoint, now time.Time) (term int64, owner bool) {
 	c := s.owned[checkpoint.Partition]

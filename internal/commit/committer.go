@@ -99,9 +99,10 @@ func (c *Committer) Run(ctx context.Context) {
 	loops.Wait()
 }
 
-// Track has the source's position committed until the partition's Untrack.
-func (c *Committer) Track(id record.Partition, source Source) *Partition {
-	p := &Partition{id: id, source: source, committer: c}
+// Track has the source's position committed until the partition's Untrack. unchanged is true
+// only if the source has nothing new since it was last told of a commit.
+func (c *Committer) Track(id record.Partition, source Source, unchanged func() bool) *Partition {
+	p := &Partition{id: id, source: source, unchanged: unchanged, committer: c}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tracked[p] = true
@@ -120,11 +121,20 @@ func (c *Committer) partitions() []*Partition {
 	return slices.Collect(maps.Keys(c.tracked))
 }
 
+// mayNeedCommit leaves out the partitions whose positions need not even be taken, which is most of
+// thousands. Transactions take all, since a round's errors are those of the partitions that asked.
+func (c *Committer) mayNeedCommit() []*Partition {
+	now := time.Now()
+	return slices.DeleteFunc(c.partitions(), func(p *Partition) bool {
+		return c.parts.Transactions == nil && p.storedLately(now) && !p.Released() && !p.failed.Load() && p.unchanged()
+	})
+}
+
 // commitAtInterval commits at each interval, and at once when an ack waits for it.
 func (c *Committer) commitAtInterval(ctx context.Context) {
 	for wait := c.parts.Interval; wake.Sleep(ctx, wait, c.parts.Wanted); {
 		wait = c.parts.Interval
-		errs := c.commitChanged(ctx, c.partitions())
+		errs := c.commitChanged(ctx, c.mayNeedCommit())
 		if c.parts.Transactions != nil {
 			wake.Sleep(ctx, pauseAfter(errs), nil)
 		}

@@ -37,8 +37,11 @@ type Pending struct {
 type Partition struct {
 	id        record.Partition
 	source    Source
+	unchanged func() bool
 	committer *Committer
 	released  atomic.Bool
+	// failed says that its last round did.
+	failed atomic.Bool
 
 	mu sync.Mutex
 	// stored is what Kafka is known to hold, or nil, and metadata is its text.
@@ -108,6 +111,12 @@ func (p *Partition) needs(m recovery.Metadata) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.stored == nil || m.Stored.Offset != p.stored.Offset || m.Text != p.metadata || time.Since(p.storedAt) >= idleInterval
+}
+
+func (p *Partition) storedLately(now time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return now.Sub(p.storedAt) < idleInterval
 }
 
 // Stored returns what Kafka is known to hold, if anything.

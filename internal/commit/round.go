@@ -43,6 +43,7 @@ func (c *Committer) commitRound(ctx context.Context, requests []request) []error
 		if s.err == nil && s.pending.Stored != nil {
 			s.pending.Stored(s.leadingRangesStored())
 		}
+		s.partition.failed.Store(s.err != nil)
 		c.failures.note(s.partition, s.err, began)
 	}
 	c.reportFailures()

@@ -57,6 +57,10 @@ func (l *Lane) Committed(snapshot Snapshot, ranges int) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.committed = nil
+	if len(snapshot.Done) == 0 && snapshot.Parked == nil && snapshot.Offset == l.ledger.Next() {
+		l.committed = new(snapshot)
+	}
 	l.commitWaiters = slices.DeleteFunc(l.commitWaiters, func(w commitWaiter) bool {
 		stored := w.version <= snapshot.version && w.through < storedBelow
 		if stored {
@@ -64,6 +68,15 @@ func (l *Lane) Committed(snapshot Snapshot, ranges int) {
 		}
 		return stored
 	})
+}
+
+// AllCommitted tells whether the lane was empty at its last commit and nothing has happened
+// since, so that it needs no snapshot.
+func (l *Lane) AllCommitted() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.committed != nil && l.committed.Offset == l.ledger.Next() && l.committed.version == l.ledger.Version() &&
+		len(l.commitWaiters) == 0 && (l.parked == nil || l.parked.index.Mark() == nil)
 }
 
 // Release closes the lane and says that no further commit will be made for it.

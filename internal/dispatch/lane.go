@@ -70,6 +70,8 @@ type Lane struct {
 	filtered      []int64
 	firstSends    firstSends
 	commitWaiters []commitWaiter
+	// committed is the last snapshot that Kafka holds, if it had no more to tell than its offset.
+	committed *Snapshot
 
 	outputWaiters []outputWaiter
 	onRewind      wake.Signal

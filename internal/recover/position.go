@@ -4,6 +4,7 @@
 package recover
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
@@ -26,6 +27,16 @@ type Position struct {
 	// Parked is set while the partition has parked records.
 	Parked *record.ParkedMark
 }
+
+// Equal tells whether two positions are the same in every field.
+func (p Position) Equal(q Position) bool {
+	return p.Offset == q.Offset && p.Epoch == q.Epoch && p.Gap == q.Gap && slices.Equal(p.Done, q.Done) && p.DoneEpoch == q.DoneEpoch &&
+		p.ResumeTime == q.ResumeTime && p.Attempts == q.Attempts && p.RetryAt == q.RetryAt && p.Suspects == q.Suspects && p.Crashes == q.Crashes &&
+		p.TopicID == q.TopicID && p.ClusterID == q.ClusterID && p.ResetID == q.ResetID && p.Generation == q.Generation &&
+		sameValue(p.Fingerprint, q.Fingerprint) && sameValue(p.Parked, q.Parked)
+}
+
+func sameValue[T comparable](a, b *T) bool { return a == b || a != nil && b != nil && *a == *b }
 
 // Identity is what tells one log from another of the same name.
 type Identity struct {

@@ -16,6 +16,14 @@ func (w *Worker) pendingCommit() (commit.Pending, bool) {
 	return pending, found
 }
 
+// allCommitted tells whether pendingCommit would have nothing new. Without a topic id that
+// cannot be told from the lane, since the position also holds a fingerprint.
+func (w *Worker) allCommitted() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lane != nil && w.position.TopicID != "" && w.lane.AllCommitted()
+}
+
 // snapshot is a worker's position at one moment, and the lane that it is of, if any.
 type snapshot struct {
 	position recovery.Position

@@ -81,7 +81,7 @@ func Start(parts *Parts, p record.Partition) *Worker {
 		parts: parts, partition: p, commandsChanged: wake.New(), skips: make(chan *skipRequest),
 		lossDecisions: make(chan *lossDecision), done: make(chan struct{}),
 	}
-	w.commits = parts.Committer.Track(p, w.pendingCommit)
+	w.commits = parts.Committer.Track(p, w.pendingCommit, w.allCommitted)
 	w.checkpoints = parts.Checkpoints.Track(p, w.commits)
 	owning, stopOwning := context.WithCancel(context.Background())
 	working, stopWorking := context.WithCancel(owning)
