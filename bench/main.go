@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -130,26 +131,50 @@ func runRounds(ctx context.Context, o options, kafka *broker, trials []*trial) (
 	measured, order := results{}, slices.Clone(trials)
 	var failures error
 	for round := 1; round <= o.rounds; round++ {
-		for _, t := range order {
-			if len(measured[t]) < round-1 {
-				continue
-			}
-			s, err := measure(ctx, o, kafka, t)
+		for _, together := range turnsOf(order) {
+			samples, errs := measureTogether(ctx, o, kafka, together)
 			if ctx.Err() != nil {
 				return nil, errors.New("interrupted")
 			}
-			if err != nil {
-				log.Printf("round %d  %-18s FAILED", round, t.name)
-				failures = errors.Join(failures, fmt.Errorf("%s: %w", t.name, err))
-				delete(measured, t)
-				continue
+			for i, t := range together {
+				if errs[i] != nil {
+					log.Printf("round %d  %-18s FAILED", round, t.name)
+					failures = errors.Join(failures, fmt.Errorf("%s: %w", t.name, errs[i]))
+					delete(measured, t)
+					continue
+				}
+				log.Printf("round %d  %-18s %s", round, t.name, progressLine(t, samples[i]))
+				measured[t] = append(measured[t], samples[i])
 			}
-			log.Printf("round %d  %-18s %s", round, t.name, progressLine(t, s))
-			measured[t] = append(measured[t], s)
 		}
+		order = slices.DeleteFunc(order, func(t *trial) bool { return len(measured[t]) < round })
 		slices.Reverse(order)
 	}
 	return measured, failures
+}
+
+// turnsOf gives each trial the machine to itself, but for the idle ones. Those mostly
+// wait, and one after the other they would take half of a round.
+func turnsOf(trials []*trial) (turns [][]*trial) {
+	var idlers []*trial
+	for _, t := range trials {
+		if t.load == idle {
+			idlers = append(idlers, t)
+		} else {
+			turns = append(turns, []*trial{t})
+		}
+	}
+	return append(turns, idlers)
+}
+
+func measureTogether(ctx context.Context, o options, kafka *broker, trials []*trial) ([]sample, []error) {
+	samples, errs := make([]sample, len(trials)), make([]error, len(trials))
+	var running sync.WaitGroup
+	for i, t := range trials {
+		running.Go(func() { samples[i], errs[i] = measure(ctx, o, kafka, t) })
+	}
+	running.Wait()
+	return samples, errs
 }
 
 func publish(dir string, setup []string, rows []row, trials []*trial, measured results) error {

@@ -77,8 +77,8 @@ const (
 	pacedRate = 1000
 	// idleTime holds one of the commits that renew an idle position.
 	idleTime = 20 * time.Second
-	// settleTime lets the first commits reach the checkpoint topic.
-	settleTime  = 5 * time.Second
+	// settleTime lets the first commits reach the checkpoint topic, and be read back.
+	settleTime  = 7 * time.Second
 	keyedAtOnce = 100
 )
 
