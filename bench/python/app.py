@@ -4,7 +4,6 @@ Both count each record as bench/tally does, and run until SIGTERM.
 """
 
 import argparse
-import asyncio
 import json
 import signal
 import sys
@@ -62,15 +61,6 @@ def client(options: argparse.Namespace, tally: Tally) -> None:
     Consumer(handle, address=options.addr).run()
 
 
-def client_asyncio(options: argparse.Namespace, tally: Tally) -> None:
-    from kafka_sidecar import Record, aio
-
-    async def handle(record: Record) -> None:
-        tally.count(record.value)
-
-    asyncio.run(aio.Consumer(handle, address=options.addr).run())
-
-
 def confluent(options: argparse.Namespace, tally: Tally) -> None:
     """At least once: it commits only between batches, when all that it was given is handled."""
     from confluent_kafka import Consumer
@@ -100,7 +90,7 @@ def confluent(options: argparse.Namespace, tally: Tally) -> None:
     consumer.close()
 
 
-ROLES = {"client": client, "asyncio": client_asyncio, "confluent": confluent}
+ROLES = {"client": client, "confluent": confluent}
 
 
 def main() -> None:
