@@ -95,7 +95,8 @@ func TestTokenOverAUnixSocket(t *testing.T) {
 		s.feed.WaitLagZero()
 
 		p.sidecar.Stop()
-		bed.Must(t, os.WriteFile(appToken, []byte("new-secret\n"), 0o600))
+		// As in a pod, the file is replaced in one step, so the running app never finds it empty.
+		bed.Must(t, os.Rename(bed.File(t, "token", "new-secret\n"), appToken))
 		s.produce(0, job{})
 		p.startSidecar("--api-token-file", appToken).finish()
 		s.wantFlawless("partition")
