@@ -13,6 +13,12 @@ test-conformance: $(addprefix build-client-,$(CLIENT_LANGUAGES))
 
 lint-clients: lint-client-python lint-client-typescript ## Lint and type-check the clients that make lint leaves out
 
+# The suite starts Python a hundred times, and a start without bytecode takes twice as long.
+build-client-python: $(PYTHON_CLIENT)/compiled
+$(PYTHON_CLIENT)/compiled: $(PYTHON_CLIENT)/built
+	cd $(PYTHON_CLIENT)/venv/lib/*/site-packages && $(PYTHON_CLIENT_BIN)/python -m compileall -q grpc google typing_extensions.py
+	@touch $@
+
 # Without cgo, as the package tests build it, so that gRPC is compiled once for both.
 build-client-go:
 	CGO_ENABLED=0 go -C clients/go build -o $(CURDIR)/.cache/client-go/conformance ./internal/conformance

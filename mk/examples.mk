@@ -18,7 +18,7 @@ lint-examples: $(EXAMPLE_LINTS) ## Lint and type-check the sample apps (also nee
 # pip, Ruff and mypy are those of the Python client's environment, so that they are installed once.
 $(PYTHON_EXAMPLES:=/.venv/built): %/.venv/built: %/requirements.txt $(PYTHON_CLIENT)/venv/built
 	python3 -m venv --without-pip $*/.venv
-	cd $* && $(PYTHON_CLIENT_BIN)/pip --python .venv/bin/python install --quiet --no-compile -r requirements.txt
+	cd $* && $(PYTHON_CLIENT_BIN)/pip --python .venv/bin/python install --quiet -r requirements.txt
 	@touch $@
 
 examples/python/.venv/built: $(PYTHON_CLIENT_SOURCES)
