@@ -132,9 +132,13 @@ func TestOnlyAWholeAndMatchingPairIsTakenUp(t *testing.T) {
 			t.Fatalf("%s was taken up with %d bytes", step[0], len(step[1]))
 		}
 	}
+	old, _ := openRecorder(t, c)
 	save(t, c, key, after.KeyPEM, 2)
 	if !isClosed(rotated) || !isClosed(c.nextRotation()) {
 		t.Error("a watch did not ask for the old clients to be replaced")
+	}
+	if fresh, _ := openRecorder(t, c); !c.outdated(old) || c.outdated(fresh) {
+		t.Error("the client from before the change is not the only one that is outdated")
 	}
 	clear(c.clients)
 	if _, madeFrom := openRecorder(t, c); madeFrom["ssl.key.pem"] != after.KeyPEM || isClosed(c.nextRotation()) {
