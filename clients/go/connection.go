@@ -100,7 +100,8 @@ func (bytesCodec) Marshal(v any) (mem.BufferSlice, error) {
 	return mem.BufferSlice{mem.SliceBuffer(v.([]byte))}, nil
 }
 
-// Unmarshal copies what gRPC will reuse. Unlike Materialize, Join zeroes nothing first.
+// Unmarshal copies what gRPC will reuse. Unlike Materialize, Join zeroes nothing first. Keeping
+// gRPC's buffers would spare the copy, but having it allocate new ones costs more.
 func (bytesCodec) Unmarshal(data mem.BufferSlice, v any) error {
 	parts := make([][]byte, len(data))
 	for i, buffer := range data {

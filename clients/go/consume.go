@@ -14,7 +14,13 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/clients/go/internal/wire"
 )
 
-const resendTimeout = 2 * time.Second
+const (
+	resendTimeout = 2 * time.Second
+	// handlersWait is how long running handlers may put off a reconnect.
+	handlersWait = 2 * time.Second
+	// remindEvery is how often the log repeats that the sidecar is away.
+	remindEvery = time.Minute
+)
 
 // Run is [Consume] until SIGTERM or SIGINT, for an app that does nothing else. A second
 // signal ends the process at once.
@@ -61,6 +67,7 @@ type consumer struct {
 
 	// reconnectDelay is 0 unless the sidecar is known to be away.
 	reconnectDelay time.Duration
+	warnedAt       time.Time
 }
 
 func newConsumer(ctx context.Context, handler Handler, s *settings) *consumer {
@@ -75,7 +82,7 @@ func newConsumer(ctx context.Context, handler Handler, s *settings) *consumer {
 // run opens one stream after another, until the scheduler has stopped.
 func (c *consumer) run(ctx context.Context) error {
 	defer close(c.returned)
-	for !c.scheduler.Stopping() {
+	for stopped := false; !stopped; {
 		closed, err := c.serve(ctx)
 		c.scheduler.Disconnect()
 		switch {
@@ -85,6 +92,10 @@ func (c *consumer) run(ctx context.Context) error {
 			c.backOff(err)
 		}
 		c.awaitReconnect()
+		stopped = c.scheduler.Stopping()
+		for stopped && !c.scheduler.Idle() {
+			c.step(nil, nil, nil)
+		}
 		if !closed {
 			c.resend(ctx)
 		}
@@ -135,21 +146,25 @@ func (c *consumer) readyToClose(s *stream) bool {
 }
 
 func (c *consumer) backOff(err error) {
-	if c.reconnectDelay == 0 {
+	if c.reconnectDelay == 0 || time.Since(c.warnedAt) >= remindEvery {
+		c.warnedAt = time.Now()
 		c.settings.log.Warn("waiting for the sidecar", "address", c.settings.address, "error", err)
 	}
 	c.reconnectDelay = min(max(2*c.reconnectDelay, minReconnectDelay), maxReconnectDelay)
 }
 
-// awaitReconnect waits out the back-off and the running handlers, whose records the next stream would bring again.
+// awaitReconnect waits out the back-off. It also waits for running handlers, whose records the
+// next stream would bring again, but not for long, since the other partitions wait too.
 func (c *consumer) awaitReconnect() {
-	delay, cancel := context.WithTimeout(context.Background(), c.reconnectDelay)
+	c.workUntil(c.scheduler.Stopping, c.reconnectDelay)
+	c.workUntil(c.scheduler.Idle, handlersWait)
+}
+
+func (c *consumer) workUntil(done func() bool, limit time.Duration) {
+	timeout, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	for delay.Err() == nil && !c.scheduler.Stopping() {
-		c.step(nil, nil, delay.Done())
-	}
-	for !c.scheduler.Idle() {
-		c.step(nil, nil, nil)
+	for timeout.Err() == nil && !done() {
+		c.step(nil, nil, timeout.Done())
 	}
 }
 
@@ -187,7 +202,8 @@ func (c *consumer) step(responses <-chan *wire.Response, verdicts chan<- *wire.V
 		c.scheduler.Stop(time.Now(), nil)
 		return nil, false
 	}
-	for job := c.scheduler.Begin(); job != nil; job = c.scheduler.Begin() {
+	now := time.Now()
+	for job := c.scheduler.Begin(now); job != nil; job = c.scheduler.Begin(now) {
 		go c.work(job)
 	}
 	if c.tick == nil && c.scheduler.NeedsTicks() {

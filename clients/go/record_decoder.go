@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/kafkasidecar/kafka-sidecar/clients/go/internal/wire"
@@ -16,7 +17,7 @@ const (
 // recordDecoder makes Records with a few allocations for each block of them. It never
 // reuses what it has handed out.
 type recordDecoder struct {
-	scratch wire.Record
+	scratch []wire.RecordHeader
 	// blockSize is how many records the next allocation is for.
 	blockSize int
 	records   []Record
@@ -28,18 +29,27 @@ type recordDecoder struct {
 
 // decode returns the first of the pending records.
 func (d *recordDecoder) decode(batch *wire.Batch, pending []wire.EncodedRecord) (*Record, error) {
-	w := &d.scratch
-	if err := pending[0].Decode(w); err != nil {
+	w, err := pending[0].Decode(d.scratch)
+	if err != nil {
 		return nil, err
 	}
 	d.blockSize = min(len(pending), blockRecords)
 	r := &take(&d.records, 1, d.blockSize)[0]
 	r.Topic, r.Partition, r.Offset, r.Timestamp = batch.Topic, batch.Partition, w.Offset, w.Timestamp
 	r.ID, r.Attempt, r.Key, r.Value = d.string(w.ID), int(w.Attempt), w.Key, w.Value
-	r.Traceparent, r.DecodeError = d.string(w.Traceparent), d.string(w.DecodeError)
-	r.KeySchema, r.ValueSchema = d.schema(&w.KeySchema), d.schema(&w.ValueSchema)
 	r.Redriven, r.Replayed = w.Redriven, w.Replayed
+	// Most records have none of the rest.
+	if w.Traceparent != nil || w.DecodeError != nil {
+		r.Traceparent, r.DecodeError = d.string(w.Traceparent), d.string(w.DecodeError)
+	}
+	if w.KeySchema != nil || w.ValueSchema != nil {
+		var keyErr, valueErr error
+		r.KeySchema, keyErr = d.schema(w.KeySchema)
+		r.ValueSchema, valueErr = d.schema(w.ValueSchema)
+		err = cmp.Or(keyErr, valueErr)
+	}
 	if count := len(w.Headers); count > 0 {
+		d.scratch = w.Headers
 		// One record may have far more headers than the others.
 		const usualHeaders = 16
 		r.Headers = take(&d.headers, count, min(count, usualHeaders)*d.blockSize)
@@ -47,16 +57,17 @@ func (d *recordDecoder) decode(batch *wire.Batch, pending []wire.EncodedRecord) 
 			r.Headers[i] = Header{d.string(h.Key), h.Value}
 		}
 	}
-	return r, nil
+	return r, err
 }
 
-func (d *recordDecoder) schema(w *wire.Schema) *Schema {
-	if !w.Set {
-		return nil
+func (d *recordDecoder) schema(encoded wire.EncodedSchema) (*Schema, error) {
+	if encoded == nil {
+		return nil, nil
 	}
+	w, err := encoded.Decode()
 	s := &take(&d.schemas, 1, d.blockSize)[0]
 	*s = Schema{ID: w.ID, Type: d.string(w.Type), Name: d.string(w.Name), GUID: d.string(w.GUID)}
-	return s
+	return s, err
 }
 
 func (d *recordDecoder) string(b []byte) string {

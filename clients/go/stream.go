@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -29,8 +30,9 @@ type stream struct {
 	// firstRelease is set before the first response.
 	firstRelease bool
 	// err is io.EOF after an end in good order.
-	err    error
-	cancel context.CancelCauseFunc
+	err     error
+	cancel  context.CancelCauseFunc
+	traffic traffic
 }
 
 // startStream returns at once. The caller must close the stream.
@@ -78,7 +80,7 @@ func (s *stream) run(ctx context.Context) error {
 	defer sender.Wait()
 	defer s.cancel(nil)
 	sender.Go(func() { send(ctx, call) })
-	for ; err == nil; response, err = receive(call) {
+	for ; err == nil; response, err = s.receive(call) {
 		s.responses <- response
 	}
 	if ctx.Err() != nil {
@@ -99,17 +101,20 @@ func (s *stream) open(ctx context.Context, conn *grpc.ClientConn, method *grpc.S
 	}
 	// If sending fails, receiving gives the cause.
 	_ = call.SendMsg(request)
-	first, err := receive(call)
+	first, err := s.receive(call)
 	if err == nil && first.Heartbeat == nil {
 		err = errors.New("the stream did not begin with a heartbeat, so this is no kafka-sidecar")
 	}
 	return call, first, err
 }
 
-func receive(call grpc.ClientStream) (*wire.Response, error) {
+func (s *stream) receive(call grpc.ClientStream) (*wire.Response, error) {
 	var data []byte
 	if err := call.RecvMsg(&data); err != nil {
 		return nil, err
+	}
+	if s.traffic.add(len(data), time.Now()) {
+		raiseHeapFloor()
 	}
 	return wire.DecodeResponse(data)
 }

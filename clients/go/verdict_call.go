@@ -30,7 +30,7 @@ func callVerdict(ctx context.Context, settings *settings, conn *grpc.ClientConn,
 	case codes.OK:
 		notAccepted, err := wire.DecodeCallResponse(response)
 		return &wire.Result{VerdictID: v.ID, NotAccepted: notAccepted}, err
-	case codes.FailedPrecondition, codes.InvalidArgument:
+	case codes.FailedPrecondition, codes.InvalidArgument, codes.PermissionDenied:
 		return &wire.Result{VerdictID: v.ID, Code: refusal.Code(), Message: refusal.Message()}, nil
 	default:
 		return nil, err

@@ -1,43 +1,12 @@
 package schedule
 
 import (
+	"math"
 	"slices"
+	"sort"
 
 	"github.com/kafkasidecar/kafka-sidecar/clients/go/internal/wire"
 )
-
-// batch is a batch that the client holds.
-type batch struct {
-	*wire.Batch
-	// begun counts the records that jobs have taken.
-	begun int
-	// outputs has those of each record that has succeeded.
-	outputs [][]wire.Output
-}
-
-func (b *batch) logAttrs(index int) []any {
-	return []any{"topic", b.Topic, "partition", b.Partition, "offset", b.Records[index].Offset()}
-}
-
-// span is the records of a batch from one index up to, but not including, another.
-type span struct {
-	batch    *batch
-	from, to int
-}
-
-func (s span) len() int { return s.to - s.from }
-
-// ackIDs names the records, by the batch's own id if they are all of it.
-func (s span) ackIDs() []string {
-	if s.len() > 1 && s.len() == len(s.batch.Records) {
-		return []string{s.batch.AckID}
-	}
-	ids := make([]string, s.len())
-	for i := range ids {
-		ids[i] = s.batch.Records[s.from+i].AckID()
-	}
-	return ids
-}
 
 // laneState says what becomes of a lane's records that are not begun. It only rises.
 type laneState int
@@ -58,8 +27,8 @@ type lane struct {
 	partition *partition
 	ordered   bool
 	state     laneState
-	// waiting holds the batches that have records which are not begun.
-	waiting []*batch
+	// waiting holds the records that no job has.
+	waiting []span
 	queued  bool
 	// verdicts wait for their turn to be sent.
 	verdicts []verdict
@@ -73,8 +42,9 @@ type lane struct {
 	// nacked says that records which succeed from here on must come again, behind an earlier one.
 	nacked bool
 
-	// succeeded is for the other orders. It holds the records that have no verdict yet.
+	// succeeded is for the other orders. It holds the records that have no verdict yet, and unflushed counts them.
 	succeeded []span
+	unflushed int
 }
 
 // needsTurn tells whether the lane belongs in the scheduler's queue.
@@ -90,31 +60,39 @@ func (l *lane) canBegin() bool {
 		return len(p.running) == 0 && !l.rejecting
 	default:
 		// After a missed deadline a record comes again while its handler runs.
-		b := l.waiting[0]
-		return !p.running[b.Records[b.begun].Offset()]
+		offset := l.waiting[0].offset(0)
+		return !slices.ContainsFunc(p.running, func(job *Job) bool { return job.firstOffset <= offset && offset <= job.lastOffset })
 	}
 }
 
-func (l *lane) begin() *Job {
-	b := l.waiting[0]
-	job := &Job{lane: l, span: span{b, b.begun, b.begun + 1}, collected: b.begun, firstOffset: b.Records[b.begun].Offset()}
-	job.next.Store(int64(b.begun))
+// begin takes the rest of a batch in partition order, and otherwise up to so many records.
+func (l *lane) begin(records int) *Job {
+	taken := l.waiting[0]
+	job := &Job{lane: l}
 	if l.ordered {
-		l.job, job.to = job, len(b.Records)
+		l.job = job
+	} else {
+		taken.to = taken.from + l.freeRecords(records)
 	}
-	if b.begun = job.to; b.begun == len(b.Records) {
+	if l.waiting[0].from = taken.to; l.waiting[0].len() == 0 {
 		l.waiting = slices.Delete(l.waiting, 0, 1)
 	}
+	job.span, job.collected, job.pending = taken, taken.from, taken.batch.Records[taken.from:taken.to]
+	job.firstOffset, job.lastOffset = taken.offset(0), taken.offset(taken.len()-1)
+	job.progress.Store(int64(taken.from))
 	return job
 }
 
-// finish puts back the job's records from the index rest on, which it did not get to.
-func (l *lane) finish(job *Job, rest int) {
-	l.job = nil
-	if l.ordered && rest < job.to {
-		job.batch.begun = rest
-		l.waiting = slices.Insert(l.waiting, 0, job.batch)
+// freeRecords counts, up to a limit, the waiting records before the first that a running job may have too.
+func (l *lane) freeRecords(limit int) int {
+	next := l.waiting[0]
+	first, busy := next.offset(0), int64(math.MaxInt64)
+	for _, job := range l.partition.running {
+		if job.firstOffset > first {
+			busy = min(busy, job.firstOffset)
+		}
 	}
+	return 1 + sort.Search(min(limit, next.len())-1, func(i int) bool { return next.offset(1+i) >= busy })
 }
 
 // hold puts a batch that has arrived in its lane.
@@ -132,17 +110,31 @@ func (s *Scheduler) hold(arrived *wire.Batch) {
 			p.lanes[arrived.Lane] = l
 		}
 	}
-	l.waiting = append(l.waiting, &batch{Batch: arrived, outputs: make([][]wire.Output, len(arrived.Records))})
+	l.waiting = append(l.waiting, span{&batch{Batch: arrived}, 0, len(arrived.Records)})
 	s.update(l)
 }
 
 // closeLane has the lane begin no more records.
 func (s *Scheduler) closeLane(l *lane, state laneState) {
 	l.state = max(l.state, state)
-	if l.job != nil {
-		l.job.halt()
+	for _, job := range l.partition.running {
+		if job.lane == l {
+			job.halt()
+		}
 	}
 	s.update(l)
+}
+
+// halt has a job begin no more records.
+func (s *Scheduler) halt(job *Job) {
+	if job.halt(); job.Callback == nil {
+		s.update(job.lane)
+	}
+}
+
+func (s *Scheduler) interrupt(job *Job, cause error) {
+	s.halt(job)
+	job.cancel(cause)
 }
 
 // closeLanes closes the lanes of the chosen partitions that hold records.
@@ -178,8 +170,8 @@ func (s *Scheduler) update(l *lane) {
 		// A nack takes back what is behind it, but in the first release not if its own
 		// record was skipped meanwhile. Releasing those records as well does no harm.
 		if l.state == releasing {
-			for _, b := range l.waiting {
-				s.submit(l, verdict{verb: wire.Release, span: span{b, b.begun, len(b.Records)}})
+			for _, records := range l.waiting {
+				s.submit(l, verdict{verb: wire.Release, span: records})
 			}
 		}
 		l.waiting = nil

@@ -16,8 +16,8 @@ type partitionKey struct {
 type partition struct {
 	// lanes holds, by name, the lanes that a batch may follow.
 	lanes map[string]*lane
-	// running holds the first offset of each of its jobs.
-	running map[int64]bool
+	// running holds its jobs.
+	running []*Job
 	// draining says that those jobs are of an earlier assignment. New ones wait for
 	// them, since they may have the same keys.
 	draining bool
@@ -26,7 +26,7 @@ type partition struct {
 }
 
 func (p *partition) finished(job *Job) {
-	delete(p.running, job.firstOffset)
+	p.running = without(p.running, job)
 	p.draining = p.draining && len(p.running) > 0
 }
 
@@ -34,7 +34,7 @@ func (s *Scheduler) partition(topic string, number int32) *partition {
 	key := partitionKey{topic, number}
 	p := s.partitions[key]
 	if p == nil {
-		p = &partition{lanes: map[string]*lane{}, running: map[int64]bool{}}
+		p = &partition{lanes: map[string]*lane{}}
 		s.partitions[key] = p
 	}
 	return p
@@ -54,7 +54,7 @@ func (s *Scheduler) partitionSet(named []wire.Partition) partitionSet {
 	return set
 }
 
-// assigned finds something held only after a recovery, which has moved the partition away from it.
+// assigned finds something held only after a reconnect, or a recovery that has moved the partition away from it.
 func (s *Scheduler) assigned(named []wire.Partition) {
 	s.endAssignment(s.partitionSet(named), releasing)
 }
@@ -64,7 +64,7 @@ func (s *Scheduler) revoked(named []wire.Partition) {
 	s.endAssignment(gone, takenBack)
 	for _, job := range s.jobs {
 		if job.Callback == nil && gone.has(job.lane.partition) {
-			job.interrupt(ErrRevoked)
+			s.interrupt(job, ErrRevoked)
 		}
 	}
 }

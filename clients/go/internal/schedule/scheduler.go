@@ -22,6 +22,10 @@ var (
 	ErrHandlerStuck   = errors.New("a handler did not return after its context was cancelled")
 )
 
+// jobDuration is how long a job of records without order should take. Handlers that are
+// much quicker share a goroutine, which would cost more than they do.
+const jobDuration = time.Millisecond
+
 // Settings are the app's choices.
 type Settings struct {
 	Concurrency    int
@@ -45,6 +49,8 @@ type Scheduler struct {
 	// jobs are running. Callbacks are among them, and handlers counts the others.
 	jobs     []*Job
 	handlers int
+	// jobRecords is how many records without order a job takes, going by how long the last one took.
+	jobRecords int
 	// callbacks run one at a time, in this order. The first may be running.
 	callbacks []*Job
 
@@ -63,6 +69,7 @@ func New(ctx context.Context, settings Settings) *Scheduler {
 		settings:   settings,
 		parent:     context.WithoutCancel(ctx),
 		partitions: map[partitionKey]*partition{},
+		jobRecords: 1,
 		outbox:     outbox{awaited: map[uint64]*message{}},
 	}
 }
@@ -85,8 +92,8 @@ func (s *Scheduler) Receive(r *wire.Response) {
 	}
 }
 
-// Disconnect says that the stream has ended, which takes back all that is held. The
-// next stream must wait until the scheduler is Idle.
+// Disconnect says that the stream has ended, which takes back all that is held. Running
+// handlers go on, and their partitions wait for them.
 func (s *Scheduler) Disconnect() {
 	s.limits = wire.Heartbeat{}
 	s.closeLanes(anyPartition, takenBack)
@@ -94,33 +101,33 @@ func (s *Scheduler) Disconnect() {
 }
 
 // Begin returns a job that is to run now, or nil. Finish must follow when it has run.
-func (s *Scheduler) Begin() *Job {
+func (s *Scheduler) Begin(now time.Time) *Job {
 	job := s.beginCallback()
 	if job == nil && !s.Stopping() && s.handlers < s.settings.Concurrency {
 		job = s.beginRecords()
 	}
 	if job != nil {
 		job.ctx, job.cancel = context.WithCancelCause(s.parent)
+		job.beganAt = now
 		s.jobs = append(s.jobs, job)
 	}
 	return job
 }
 
-// beginRecords takes the rest of a batch in partition order, and otherwise one record.
 func (s *Scheduler) beginRecords() *Job {
 	i := slices.IndexFunc(s.queue, (*lane).canBegin)
 	if i < 0 {
 		return nil
 	}
 	l := s.queue[i]
-	job := l.begin()
+	job := l.begin(s.jobRecords)
 	if !l.needsTurn() {
 		l.queued = false
 		// The lane is near the front, so this moves little however long the queue is.
 		copy(s.queue[1:], s.queue[:i])
 		s.queue[0], s.queue = nil, s.queue[1:]
 	}
-	l.partition.running[job.firstOffset] = true
+	l.partition.running = append(l.partition.running, job)
 	s.handlers++
 	return job
 }
@@ -133,8 +140,7 @@ func (s *Scheduler) Finish(job *Job, now time.Time) {
 }
 
 func (s *Scheduler) finish(job *Job, failure *Failure, now time.Time) {
-	i := slices.Index(s.jobs, job)
-	s.jobs = slices.Delete(s.jobs, i, i+1)
+	s.jobs = without(s.jobs, job)
 	cause := context.Cause(job.ctx)
 	job.cancel(nil)
 	if errors.Is(cause, ErrStopTimeout) || errors.Is(cause, ErrRevoked) {
@@ -149,6 +155,14 @@ func (s *Scheduler) finish(job *Job, failure *Failure, now time.Time) {
 		failure = &Failure{Reason: ErrHandlerTimeout.Error() + " of " + s.settings.HandlerTimeout.String() + ": " + failure.Reason}
 	}
 	s.finishRecords(job, failure)
+	took := max(now.Sub(job.beganAt), time.Microsecond)
+	fitting := int(time.Duration(job.len()) * jobDuration / took)
+	s.jobRecords = max(1, min(fitting, 2*s.jobRecords))
+}
+
+func without(jobs []*Job, job *Job) []*Job {
+	i := slices.Index(jobs, job)
+	return slices.Delete(jobs, i, i+1)
 }
 
 func (s *Scheduler) finishRecords(job *Job, failure *Failure) {
@@ -161,7 +175,8 @@ func (s *Scheduler) finishRecords(job *Job, failure *Failure) {
 		s.fail(l, span{job.batch, rest, rest + 1}, failure)
 		rest++
 	}
-	l.finish(job, rest)
+	job.giveBack(rest)
+	l.job = nil
 	s.update(l)
 	if len(s.queue) == 0 {
 		s.flushAll()
@@ -182,7 +197,7 @@ func (s *Scheduler) Stop(now time.Time, err error) {
 	}
 	s.stoppedAt = now
 	for _, job := range s.jobs {
-		job.halt()
+		s.halt(job)
 	}
 	s.flushAll()
 }

@@ -35,8 +35,11 @@ func (s *Scheduler) Tick(now time.Time) {
 			if s.collect(job); job.collected > before {
 				job.progressAt = now
 			}
-			if othersWait {
-				job.halt() // The rest of its batch waits for the lane's next turn.
+			if !job.lane.ordered {
+				s.jobRecords = 1
+			}
+			if othersWait || !job.lane.ordered {
+				s.halt(job) // The rest of its records wait for the lane's next turn.
 			}
 		}
 		s.enforceTimeouts(job, now)
@@ -53,11 +56,11 @@ func (s *Scheduler) enforceTimeouts(job *Job, now time.Time) {
 		}
 	case s.stoppedFor(s.settings.StopTimeout, now):
 		s.settings.Log.Warn("cancelling a handler that still runs at the stop time-out", job.logAttrs()...)
-		job.interrupt(ErrStopTimeout)
+		s.interrupt(job, ErrStopTimeout)
 		job.abandonAt = now.Add(cancelTimeout)
 	case now.Sub(job.progressAt) >= s.settings.HandlerTimeout:
 		s.settings.Log.Error("cancelling a handler that has run for longer than its time-out", job.logAttrs()...)
-		job.interrupt(ErrHandlerTimeout)
+		s.interrupt(job, ErrHandlerTimeout)
 		job.abandonAt = now.Add(s.settings.StopTimeout)
 	}
 }
@@ -103,8 +106,8 @@ func (s *Scheduler) extend(now time.Time) {
 		}
 	}
 	for _, l := range lanes {
-		for _, b := range l.waiting {
-			ids = append(ids, b.AckID)
+		for _, records := range l.waiting {
+			ids = append(ids, records.batch.AckID)
 		}
 		for _, v := range l.verdicts {
 			ids = append(ids, v.batch.AckID)

@@ -27,7 +27,7 @@ func (v verdict) mayBeRefused() bool { return v.verb == wire.AckAndPublish || v.
 func (v verdict) encode() wire.Verdict {
 	w := wire.Verdict{Verb: v.verb, AckIDs: v.ackIDs()}
 	if v.verb == wire.AckAndPublish {
-		w.Outputs = slices.Concat(v.batch.outputs[v.from:v.to]...)
+		w.Outputs = slices.Concat(v.outputs()...)
 	}
 	if f := v.failure; f != nil {
 		w.Reason, w.Delay, w.Unavailable = f.Reason, f.Delay, f.Unavailable
@@ -37,7 +37,7 @@ func (v verdict) encode() wire.Verdict {
 
 // collect takes the records that have succeeded since it last looked at the job.
 func (s *Scheduler) collect(job *Job) {
-	l, done := job.lane, span{job.batch, job.collected, int(job.next.Load())}
+	l, done := job.lane, span{job.batch, job.collected, job.next()}
 	job.collected = done.to
 	switch {
 	case done.len() == 0:
@@ -49,7 +49,7 @@ func (s *Scheduler) collect(job *Job) {
 		if l.succeeded = append(l.succeeded, done); len(l.succeeded) == 1 {
 			s.unflushed = append(s.unflushed, l)
 		}
-		if len(l.succeeded) == len(job.batch.Records) || s.Stopping() {
+		if l.unflushed += done.len(); l.unflushed == len(job.batch.Records) || s.Stopping() {
 			s.flush(l)
 		}
 	}
@@ -72,14 +72,14 @@ func (s *Scheduler) flush(l *lane) {
 		}
 		s.acknowledge(l, run)
 	}
-	l.succeeded = nil
+	l.succeeded, l.unflushed = nil, 0
 }
 
 // acknowledge submits records that have succeeded, in as few calls as their outputs fit.
 func (s *Scheduler) acknowledge(l *lane, done span) {
 	call, bytes := verdict{verb: wire.Ack, span: done}, 0
-	for i := done.from; i < done.to; i++ {
-		outputs := done.batch.outputs[i]
+	for position, outputs := range done.outputs() {
+		i := done.from + position
 		if len(outputs) == 0 && bytes <= sharedCallBytes {
 			continue
 		}
@@ -157,8 +157,10 @@ func (s *Scheduler) applyResult(r *wire.Result) {
 		l.verdicts = append(oneByOne(v.span), l.verdicts...)
 	case r.Code != codes.OK:
 		s.nackInstead(l, v, r)
+	case slices.Contains(r.NotAccepted, wire.CauseExpired):
+		s.retract(l)
 	default:
-		// The record was not accepted, so it is done already or comes again.
+		// The record has another verdict already.
 	}
 	s.sendVerdicts(l)
 }
@@ -166,10 +168,10 @@ func (s *Scheduler) applyResult(r *wire.Result) {
 // oneByOne returns a verdict for each of the records of a call, to find the one that is refused.
 func oneByOne(records span) []verdict {
 	verdicts := make([]verdict, records.len())
-	for i := range verdicts {
+	for i, outputs := range records.outputs() {
 		index := records.from + i
 		verdicts[i] = verdict{verb: wire.Ack, span: span{records.batch, index, index + 1}}
-		if len(records.batch.outputs[index]) > 0 {
+		if len(outputs) > 0 {
 			verdicts[i].verb = wire.AckAndPublish
 		}
 	}
@@ -187,15 +189,19 @@ func (s *Scheduler) nackInstead(l *lane, refused verdict, r *wire.Result) {
 		s.settings.Log.Error("the sidecar refused the outputs of a record, which will be retried", attrs...)
 		failure = Failure{Reason: "its outputs were refused: " + r.Message, Unavailable: r.Code == codes.Unavailable}
 	}
-	if l.ordered {
-		// An ack of a later record would still count, and so would pass this one.
-		for i, later := range l.verdicts {
-			l.verdicts[i] = verdict{verb: wire.Release, span: later.span}
-		}
+	s.outbox.add(verdict{wire.Nack, refused.span, &failure}.encode())
+	s.retract(l)
+}
+
+// retract gives back, in partition order, all that is behind a record which comes again. An ack
+// of a later record would still count, and so would pass that one.
+func (s *Scheduler) retract(l *lane) {
+	if !l.ordered {
+		return
 	}
-	l.verdicts = slices.Insert(l.verdicts, 0, verdict{wire.Nack, refused.span, &failure})
-	if l.ordered {
-		l.nacked = true
-		s.closeLane(l, releasing)
+	for i, later := range l.verdicts {
+		l.verdicts[i] = verdict{verb: wire.Release, span: later.span}
 	}
+	l.nacked = true
+	s.closeLane(l, releasing)
 }

@@ -14,31 +14,34 @@ type Batch struct {
 }
 
 func decodeBatch(data []byte) (*Batch, error) {
-	count := 0
-	for f := (fields{rest: data}); f.next(); {
-		if f.tag == 3<<3|delimited {
-			count++
-		}
-	}
-	b := &Batch{Records: make([]EncodedRecord, 0, count)}
-	f := fields{rest: data}
+	b := &Batch{}
+	f := fields{data: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | delimited:
-			b.Topic = string(f.bytes)
+			b.Topic = string(f.bytes())
 		case 2<<3 | varint:
 			b.Partition = int32(f.number)
 		case 3<<3 | delimited:
-			b.Records = append(b.Records, f.bytes)
+			if b.Records == nil {
+				b.Records = make([]EncodedRecord, 0, likelyRecords(len(data), len(f.bytes())))
+			}
+			b.Records = append(b.Records, f.bytes())
 		case 4<<3 | delimited:
-			b.AckID = string(f.bytes)
+			b.AckID = string(f.bytes())
 		case 5<<3 | delimited:
-			b.Lane = string(f.bytes)
+			b.Lane = string(f.bytes())
 		case 6<<3 | varint:
 			b.Follows = f.number != 0
 		}
 	}
 	return b, f.err
+}
+
+// likelyRecords takes the first record of a batch for a usual one.
+func likelyRecords(batchBytes, firstBytes int) int {
+	const most = 1000
+	return min(batchBytes/(firstBytes+1)+1, most)
 }
 
 // EncodedRecord is a Record as it came.
@@ -52,25 +55,27 @@ type Record struct {
 	Key, Value                   []byte
 	Headers                      []RecordHeader
 	Attempt                      int32
-	KeySchema, ValueSchema       Schema
+	KeySchema, ValueSchema       EncodedSchema
 	Redriven, Replayed           bool
 }
 
 // RecordHeader is a header of a Record, with the exact bytes of its name.
 type RecordHeader struct{ Key, Value []byte }
 
-// Schema is what a key or value was decoded by, if Set.
+// EncodedSchema is a Schema as it came.
+type EncodedSchema []byte
+
+// Schema is what a key or value was decoded by.
 type Schema struct {
-	Set              bool
 	ID               int32
 	Type, Name, GUID []byte
 }
 
 // AckID reads that field alone.
 func (e EncodedRecord) AckID() string {
-	for f := (fields{rest: e}); f.next(); {
+	for f := (fields{data: e}); f.next(); {
 		if f.tag == 2<<3|delimited {
-			return string(f.bytes)
+			return string(f.bytes())
 		}
 	}
 	return ""
@@ -78,7 +83,7 @@ func (e EncodedRecord) AckID() string {
 
 // Offset reads that field alone.
 func (e EncodedRecord) Offset() int64 {
-	for f := (fields{rest: e}); f.next(); {
+	for f := (fields{data: e}); f.next(); {
 		if f.tag == 3<<3|varint {
 			return int64(f.number)
 		}
@@ -86,54 +91,54 @@ func (e EncodedRecord) Offset() int64 {
 	return 0
 }
 
-// Decode overwrites r, and reuses the memory of r.Headers.
-func (e EncodedRecord) Decode(r *Record) error {
-	*r = Record{Headers: r.Headers[:0]}
-	f := fields{rest: e}
+// Decode reuses the memory of headers.
+func (e EncodedRecord) Decode(headers []RecordHeader) (r Record, err error) {
+	r.Headers = headers[:0]
+	f := fields{data: e}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | delimited:
-			r.ID = f.bytes
+			r.ID = f.bytes()
 		case 3<<3 | varint:
 			r.Offset = int64(f.number)
 		case 4<<3 | delimited:
 			r.Timestamp = nested(&f, decodeTime)
 		case 5<<3 | delimited:
-			r.Key = f.bytes
+			r.Key = f.bytes()
 		case 6<<3 | delimited:
-			r.Value = f.bytes
+			r.Value = f.bytes()
 		case 7<<3 | delimited:
 			r.Headers = append(r.Headers, nested(&f, decodeHeader))
 		case 8<<3 | varint:
 			r.Attempt = int32(f.number)
 		case 9<<3 | delimited:
-			r.Traceparent = f.bytes
+			r.Traceparent = f.bytes()
 		case 10<<3 | delimited:
-			r.ValueSchema = nested(&f, decodeSchema)
+			r.ValueSchema = f.bytes()
 		case 11<<3 | delimited:
-			r.KeySchema = nested(&f, decodeSchema)
+			r.KeySchema = f.bytes()
 		case 12<<3 | delimited:
-			r.DecodeError = f.bytes
+			r.DecodeError = f.bytes()
 		case 13<<3 | varint:
 			r.Redriven = f.number != 0
 		case 14<<3 | varint:
 			r.Replayed = f.number != 0
 		}
 	}
-	return f.err
+	return r, f.err
 }
 
 func decodeHeader(data []byte) (h RecordHeader, err error) {
 	var rawKey []byte
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | delimited:
-			h.Key = f.bytes
+			h.Key = f.bytes()
 		case 2<<3 | delimited:
-			h.Value = f.bytes
+			h.Value = f.bytes()
 		case 3<<3 | delimited:
-			rawKey = f.bytes
+			rawKey = f.bytes()
 		}
 	}
 	if rawKey != nil {
@@ -142,19 +147,19 @@ func decodeHeader(data []byte) (h RecordHeader, err error) {
 	return h, f.err
 }
 
-func decodeSchema(data []byte) (Schema, error) {
-	s := Schema{Set: true}
-	f := fields{rest: data}
+// Decode returns bytes that are parts of e.
+func (e EncodedSchema) Decode() (s Schema, err error) {
+	f := fields{data: e}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | varint:
 			s.ID = int32(f.number)
 		case 2<<3 | delimited:
-			s.Type = f.bytes
+			s.Type = f.bytes()
 		case 3<<3 | delimited:
-			s.Name = f.bytes
+			s.Name = f.bytes()
 		case 4<<3 | delimited:
-			s.GUID = f.bytes
+			s.GUID = f.bytes()
 		}
 	}
 	return s, f.err

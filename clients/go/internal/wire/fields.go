@@ -7,6 +7,7 @@
 package wire
 
 import (
+	"encoding/binary"
 	"errors"
 	"time"
 
@@ -24,54 +25,74 @@ const (
 // fields reads a message one field at a time. Callers switch on the tag, and so pass
 // over the fields of later releases.
 type fields struct {
-	rest []byte
+	data []byte
 	err  error
 
-	// The current field. Its value is in number or in bytes, by its type.
-	tag    uint64
-	number uint64
-	bytes  []byte
+	// The current field ends at the index end. It has its value or its length in number.
+	// These are not slices, since storing a pointer is slow while the collector runs.
+	tag, number uint64
+	end         int
 }
 
 // next is false at the end of the message, and once err is set.
 func (f *fields) next() bool {
-	if len(f.rest) == 0 || f.err != nil {
+	rest := f.data[f.end:]
+	if len(rest) == 0 || f.err != nil {
 		return false
 	}
-	tag, size := protowire.ConsumeVarint(f.rest)
-	if size < 0 {
+	var size int
+	if kind := uint64(rest[0] & 7); len(rest) >= 2 && rest[0]|rest[1] < 0x80 && (kind == varint || kind == delimited) {
+		// Most fields begin with a tag of one byte, and a value or a length of one byte.
+		f.tag, f.number, size = uint64(rest[0]), uint64(rest[1]), 2
+	} else {
+		f.tag, f.number, size = readHead(rest)
+	}
+	if size < 0 || f.length() > uint64(len(rest)-size) {
 		f.err = errMalformed
 		return false
 	}
-	value := f.rest[size:]
-	switch tag & 7 {
-	case varint:
-		f.number, size = protowire.ConsumeVarint(value)
-	case delimited:
-		f.bytes, size = protowire.ConsumeBytes(value)
-		// An app that appends to a key must not write over the value behind it.
-		f.bytes = f.bytes[:len(f.bytes):len(f.bytes)]
-	default:
-		number, kind := protowire.DecodeTag(tag)
-		size = protowire.ConsumeFieldValue(number, kind, value)
-	}
-	if size < 0 {
-		f.err = errMalformed
-		return false
-	}
-	f.tag, f.rest = tag, value[size:]
+	f.end += size + int(f.length())
 	return true
 }
 
+// readHead reads all of a field but the bytes of a delimited one. The size is negative for an error.
+func readHead(data []byte) (tag, number uint64, size int) {
+	tag, tagSize := binary.Uvarint(data)
+	switch {
+	case tagSize <= 0:
+	case tag&7 == varint || tag&7 == delimited:
+		number, size = protowire.ConsumeVarint(data[tagSize:])
+	default:
+		field, kind := protowire.DecodeTag(tag)
+		size = protowire.ConsumeFieldValue(field, kind, data[tagSize:])
+	}
+	if size <= 0 {
+		return 0, 0, -1
+	}
+	return tag, number, tagSize + size
+}
+
+// length is 0 unless the current field is delimited.
+func (f *fields) length() uint64 {
+	if f.tag&7 == delimited {
+		return f.number
+	}
+	return 0
+}
+
+// bytes is the value of a delimited field. It has no room to spare, so an app that
+// appends to a key does not write over the value behind it.
+func (f *fields) bytes() []byte { return f.data[f.end-int(f.number) : f.end : f.end] }
+
 // nested decodes the current field as a message, and keeps its error in f.
 func nested[T any](f *fields, decode func([]byte) (T, error)) (message T) {
-	message, f.err = decode(f.bytes)
+	message, f.err = decode(f.bytes())
 	return message
 }
 
 // decodeSeconds reads a Timestamp or a Duration, which have the same fields.
 func decodeSeconds(data []byte) (seconds, nanos int64, err error) {
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | varint:

@@ -121,7 +121,7 @@ const (
 
 // DecodePublishResponse returns a result for each output.
 func DecodePublishResponse(data []byte) (results []PublishResult, err error) {
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		if f.tag == 1<<3|delimited {
 			results = append(results, nested(&f, decodePublishResult))
@@ -131,17 +131,17 @@ func DecodePublishResponse(data []byte) (results []PublishResult, err error) {
 }
 
 func decodePublishResult(data []byte) (r PublishResult, err error) {
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | delimited:
-			r.Topic = string(f.bytes)
+			r.Topic = string(f.bytes())
 		case 2<<3 | varint:
 			r.Partition = int32(f.number)
 		case 3<<3 | varint:
 			r.Offset = int64(f.number)
 		case 4<<3 | delimited:
-			r.Error = string(f.bytes)
+			r.Error = string(f.bytes())
 		case 5<<3 | varint:
 			r.Failure = Failure(f.number)
 		}

@@ -62,13 +62,18 @@ type Result struct {
 // Cause says why an ack id was not accepted.
 type Cause int32
 
-// CauseStale is for an id from before a restart, revoke or recovery.
-const CauseStale Cause = 1
+// The causes that the client acts on.
+const (
+	// CauseStale is for an id from before a restart, revoke or recovery.
+	CauseStale Cause = 1
+	// CauseExpired is for a record that comes again.
+	CauseExpired Cause = 3
+)
 
 // DecodeResponse returns a message that goes on using data.
 func DecodeResponse(data []byte) (*Response, error) {
 	r := &Response{}
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | delimited:
@@ -92,7 +97,7 @@ func DecodeResponse(data []byte) (*Response, error) {
 
 func decodeNotice(data []byte) (*Notice, error) {
 	n := &Notice{}
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		if f.tag == 1<<3|delimited {
 			n.Partitions = append(n.Partitions, nested(&f, decodePartition))
@@ -103,7 +108,7 @@ func decodeNotice(data []byte) (*Notice, error) {
 
 func decodeRevoked(data []byte) (*Notice, error) {
 	n, err := decodeNotice(data)
-	for f := (fields{rest: data}); f.next(); {
+	for f := (fields{data: data}); f.next(); {
 		if f.tag == 2<<3|varint {
 			n.Lost = f.number != 0
 		}
@@ -112,11 +117,11 @@ func decodeRevoked(data []byte) (*Notice, error) {
 }
 
 func decodePartition(data []byte) (p Partition, err error) {
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | delimited:
-			p.Topic = string(f.bytes)
+			p.Topic = string(f.bytes())
 		case 2<<3 | varint:
 			p.Partition = int32(f.number)
 		case 3<<3 | varint:
@@ -128,15 +133,15 @@ func decodePartition(data []byte) (p Partition, err error) {
 
 func decodeRecovery(data []byte) (*Recovery, error) {
 	r := &Recovery{}
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | delimited:
-			r.Topic = string(f.bytes)
+			r.Topic = string(f.bytes())
 		case 2<<3 | varint:
 			r.Partition = int32(f.number)
 		case 3<<3 | delimited:
-			r.Cause = string(f.bytes)
+			r.Cause = string(f.bytes())
 		case 4<<3 | varint:
 			r.OldOffset = new(int64(f.number))
 		case 5<<3 | varint:
@@ -146,7 +151,7 @@ func decodeRecovery(data []byte) (*Recovery, error) {
 		case 7<<3 | varint:
 			r.OffsetsReplayed = new(int64(f.number))
 		case 8<<3 | delimited:
-			r.Detail = string(f.bytes)
+			r.Detail = string(f.bytes())
 		case 9<<3 | delimited:
 			r.Time = nested(&f, decodeTime)
 		}
@@ -156,7 +161,7 @@ func decodeRecovery(data []byte) (*Recovery, error) {
 
 func decodeHeartbeat(data []byte) (*Heartbeat, error) {
 	h := &Heartbeat{}
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		switch f.tag {
 		case 4<<3 | varint:
@@ -170,7 +175,7 @@ func decodeHeartbeat(data []byte) (*Heartbeat, error) {
 
 func decodeResult(data []byte) (*Result, error) {
 	r := &Result{}
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | varint:
@@ -180,7 +185,7 @@ func decodeResult(data []byte) (*Result, error) {
 		case 3<<3 | varint:
 			r.Code = codes.Code(f.number)
 		case 4<<3 | delimited:
-			r.Message = string(f.bytes)
+			r.Message = string(f.bytes())
 		}
 	}
 	return r, f.err
@@ -188,7 +193,7 @@ func decodeResult(data []byte) (*Result, error) {
 
 // DecodeCallResponse reads the response of any verdict's own call.
 func DecodeCallResponse(data []byte) (notAccepted []Cause, err error) {
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		if f.tag == 1<<3|delimited {
 			notAccepted = append(notAccepted, nested(&f, decodeCause))
@@ -199,7 +204,7 @@ func DecodeCallResponse(data []byte) (notAccepted []Cause, err error) {
 
 // decodeCause reads a NotAccepted.
 func decodeCause(data []byte) (cause Cause, err error) {
-	f := fields{rest: data}
+	f := fields{data: data}
 	for f.next() {
 		if f.tag == 2<<3|varint {
 			cause = Cause(f.number)
