@@ -29,7 +29,7 @@ endif
 build: ## Build bin/sidecar
 	go build -o bin/sidecar ./cmd/sidecar
 
-test: ## Run all tests on the embedded broker, under the race detector
+test: test-client-go ## Run all tests on the embedded broker, under the race detector
 	@# The other packages go first. Beside the black-box tests they would starve them of CPU.
 	TEST_BROKER=embedded $(GO_TEST) -race $$(go list ./... | grep -vE "/test/($$(echo $(notdir $(BLACK_BOX)) | tr ' ' '|'))$$")
 	@# Here only the sidecar has the race detector. It would slow the embedded broker too.

@@ -25,3 +25,4 @@ build-client-go:
 
 test-client-go:
 	go -C clients/go test -count=1 -race ./...
+	go -C bench test -count=1 -race ./goclient
