@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+	"github.com/kafkasidecar/kafka-sidecar/test/certs"
 )
 
 const (
@@ -27,19 +31,37 @@ type cluster struct {
 	*bed.Broker
 	// sessionTimeout is that of every group.
 	sessionTimeout time.Duration
+	// caFile is set if each pod has a listener with TLS too.
+	caFile string
+	// frozen holds the addresses of the brokers that are.
+	frozen sync.Map
 }
 
-func listenerOf(pod int) string { return fmt.Sprint("POD", pod) }
+func listenerOf(pod int, tls bool) string {
+	if tls {
+		return fmt.Sprint("TLS", pod)
+	}
+	return fmt.Sprint("POD", pod)
+}
 
 func startCluster(t *testing.T, sessionTimeout time.Duration) *cluster {
+	return newCluster(t, sessionTimeout, false)
+}
+
+func newCluster(t *testing.T, sessionTimeout time.Duration, tls bool) *cluster {
 	bed.NeedKafka(t)
 	// Kafka fills an advertised port of 0 in with the one that it bound.
 	listeners, advertised := map[string]string{}, []string{"ADMIN://" + brokerHost + ":0"}
 	for pod := range podCount {
-		listeners[listenerOf(pod)] = "PLAINTEXT"
-		advertised = append(advertised, listenerOf(pod)+"://"+proxyHost+":0")
+		listeners[listenerOf(pod, false)] = "PLAINTEXT"
+		if tls {
+			listeners[listenerOf(pod, true)] = "SSL"
+		}
 	}
-	c := &cluster{sessionTimeout: sessionTimeout, Broker: bed.Private(t, bed.BrokerOptions{
+	for name := range listeners {
+		advertised = append(advertised, name+"://"+proxyHost+":0")
+	}
+	options := bed.BrokerOptions{
 		Brokers: brokerCount, Listeners: listeners, JVMOptions: []string{"-Xmx384m"},
 		Properties: map[string]string{
 			"advertised.listeners":                     strings.Join(advertised, ","),
@@ -56,9 +78,44 @@ func startCluster(t *testing.T, sessionTimeout time.Duration) *cluster {
 			"num.network.threads":                      "1",
 			"num.io.threads":                           "4",
 		},
-	})}
+	}
+	c := &cluster{sessionTimeout: sessionTimeout}
+	if tls {
+		ca := certs.NewCA(t)
+		c.caFile = bed.File(t, "ca.pem", ca.CertPEM)
+		maps.Copy(options.Properties, map[string]string{
+			"ssl.keystore.type": "PKCS12", "ssl.keystore.password": "broker",
+			"ssl.keystore.location": bed.File(t, "broker.p12", ca.Issue("broker").KeyStore("broker")),
+		})
+	}
+	c.Broker = bed.Private(t, options)
 	c.coordinator(t) // The first question creates the offsets topic.
 	return c
+}
+
+// restoredFor returns a seed's view of the cluster, once every broker is up and in sync.
+func (c *cluster) restoredFor(t *testing.T) *cluster {
+	view := &cluster{Broker: c.For(t), sessionTimeout: c.sessionTimeout, caFile: c.caFile}
+	for id := range brokerCount {
+		view.StartBroker(id + 1)
+	}
+	bed.Eventually(t, "every broker to be in sync", func() bool { return len(view.partitions(t, offsetsTopic)[0].ISR) == brokerCount })
+	return view
+}
+
+func (c *cluster) freeze(id int) (thaw func()) {
+	addr := strings.Split(c.Addr(), ",")[id-1]
+	c.frozen.Store(addr, true)
+	resume := c.FreezeBroker(id)
+	return sync.OnceFunc(func() { resume(); c.frozen.Delete(addr) })
+}
+
+// dial spares the test's own clients the wait for a frozen broker.
+func (c *cluster) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	if _, frozen := c.frozen.Load(addr); frozen {
+		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("the broker is frozen")}
+	}
+	return (&net.Dialer{}).DialContext(ctx, network, addr)
 }
 
 // attempt repeats a request that faults may make fail.

@@ -23,13 +23,12 @@ import (
 func (r *run) collect() {
 	h := &r.history
 	r.scan(r.deadLetterTopic(), nil, r.ends(r.deadLetterTopic(), 1), func(letter *kgo.Record) {
-		number, _ := strconv.ParseInt(string(letter.Value), 10, 64) // The checker knows no record 0.
-		h.DeadLetters = append(h.DeadLetters, check.DeadLetter{At: letter.Timestamp.Sub(r.epoch), Number: number})
+		h.DeadLetters = append(h.DeadLetters, check.DeadLetter{At: letter.Timestamp.Sub(r.epoch), Number: app.Number(letter.Value), Offset: letter.Offset})
 	})
-	journals, err := filepath.Glob(filepath.Join(r.dir, "*.journal"))
+	paths, err := filepath.Glob(filepath.Join(r.dir, "*.events"))
 	bed.Must(r.t, err)
-	for _, path := range journals {
-		deliveries, err := app.ReadJournal(path)
+	for _, path := range paths {
+		deliveries, err := app.ReadEvents(path)
 		bed.Must(r.t, err)
 		h.Deliveries = append(h.Deliveries, deliveries...)
 	}
@@ -38,13 +37,13 @@ func (r *run) collect() {
 			r.readLog(p.id, life)
 			if life.endedBy != syscall.SIGKILL {
 				h.Exits = append(h.Exits, check.Exit{
-					At: life.endedAt, Pod: p.id, Code: life.cmd.ProcessState.ExitCode(), Asked: life.endedBy != 0, LastWords: lastWords(life),
+					At: life.endedAt, Pod: p.id, Code: life.cmd.ProcessState.ExitCode(), Asked: life.endedBy != 0, Output: endOfOutput(life),
 				})
 			}
 		}
 		for _, life := range p.apps {
 			if life.endedBy == 0 {
-				r.t.Errorf("an app ended by itself:\n%s", lastWords(life))
+				r.t.Errorf("an app ended by itself:\n%s", endOfOutput(life))
 			}
 		}
 	}
@@ -138,7 +137,7 @@ func (r *run) showStatus() {
 	}
 }
 
-func lastWords(p *process) string {
+func endOfOutput(p *process) string {
 	text, err := os.ReadFile(p.output)
 	if err != nil {
 		return err.Error()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -23,21 +24,40 @@ type injector struct {
 	*rand.Rand
 }
 
-// injectFaults starts every kind of fault once, in the seed's order, and lets them overlap.
-func (r *run) injectFaults() {
-	faults := []func(injector){
+// faults lists those of a seed, but for that of the brokers. The ones that write
+// records off come once, so that most records must be delivered.
+func (s scenario) faults() []func(injector) {
+	round := []func(injector){
 		injector.killSidecar, injector.stopSidecar, injector.freezeSidecar, injector.killApp, injector.stopApp, injector.freezeApp,
-		injector.scale, injector.drain, injector.restartBroker, injector.moveLeaders, injector.moveCoordinator,
-		injector.delay, injector.cut, injector.halfOpen,
-		injector.addPartition, injector.deleteRecords, injector.loseOffsets, injector.recreateTopic, injector.reset,
+		injector.scale, injector.drain, injector.moveLeaders, injector.moveCoordinator, injector.delay, injector.cut, injector.halfOpen,
 	}
+	once := []func(injector){injector.deleteRecords, injector.loseOffsets, injector.recreateTopic, injector.reset}
+	if s.protocol != fixedPartitions {
+		once = append(once, injector.addPartition)
+	}
+	if s.operated {
+		once = append(once, injector.pauseGroup)
+	}
+	// The first release takes no command from another pod.
+	if s.operated && !s.rolling {
+		round = append(round, injector.skip, injector.skip, injector.redrive, injector.discard)
+	}
+	return append(slices.Repeat(round, s.rounds), once...)
+}
+
+// injectFaults starts the faults in the seed's order, and lets them overlap.
+func (r *run) injectFaults() {
+	faults := r.scenario.faults()
 	random := rand.New(rand.NewPCG(uint64(r.scenario.seed), 1))
+	random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+	// That of the brokers takes the longest, and so begins early.
+	faults = slices.Insert(faults, random.IntN(len(faults)/3), injector.failBrokers)
 	var running sync.WaitGroup
-	for i, n := range random.Perm(len(faults)) {
+	for i, fault := range faults {
 		in := injector{r, rand.New(rand.NewPCG(random.Uint64(), 0))}
 		running.Go(func() {
 			time.Sleep(time.Duration((float64(i) + in.Float64()) / float64(len(faults)) * float64(r.scenario.span)))
-			faults[n](in)
+			fault(in)
 		})
 	}
 	running.Wait()
@@ -69,28 +89,28 @@ func (in injector) pastTimeout() time.Duration {
 
 func (in injector) anyPod() *pod { return in.pods[in.IntN(podCount)] }
 
-func (p *pod) suffer(kind check.Kind, do func(*pod)) {
+func (p *pod) inject(kind check.Kind, do func(*pod)) {
 	p.busy.Lock()
 	defer p.busy.Unlock()
 	p.run.during(check.Fault{Kind: kind, Pod: p.id}, func() { do(p) })
 }
 
 func (in injector) killSidecar() {
-	in.anyPod().suffer(check.KillSidecar, func(p *pod) { p.sidecar().end(syscall.SIGKILL); in.pause(); p.startSidecar() })
+	in.anyPod().inject(check.KillSidecar, func(p *pod) { p.sidecar().end(syscall.SIGKILL); in.pause(); p.startSidecar() })
 }
 
 func (in injector) stopSidecar() { in.restartSidecar(in.anyPod()) }
 
 func (in injector) restartSidecar(p *pod) {
-	p.suffer(check.StopSidecar, func(p *pod) { p.sidecar().end(syscall.SIGTERM); in.pause(); p.startSidecar() })
+	p.inject(check.StopSidecar, func(p *pod) { p.sidecar().end(syscall.SIGTERM); in.pause(); p.startSidecar() })
 }
 
 func (in injector) killApp() {
-	in.anyPod().suffer(check.KillApp, func(p *pod) { p.app().end(syscall.SIGKILL); time.Sleep(in.between(0, 3*time.Second)); p.startApp() })
+	in.anyPod().inject(check.KillApp, func(p *pod) { p.app().end(syscall.SIGKILL); time.Sleep(in.between(0, 3*time.Second)); p.startApp() })
 }
 
 func (in injector) stopApp() {
-	in.anyPod().suffer(check.StopApp, func(p *pod) { p.app().end(syscall.SIGTERM); in.pause(); p.startApp() })
+	in.anyPod().inject(check.StopApp, func(p *pod) { p.app().end(syscall.SIGTERM); in.pause(); p.startApp() })
 }
 
 func (in injector) freeze(p *process) {
@@ -100,16 +120,16 @@ func (in injector) freeze(p *process) {
 }
 
 func (in injector) freezeSidecar() {
-	in.anyPod().suffer(check.FreezeSidecar, func(p *pod) { in.freeze(p.sidecar()) })
+	in.anyPod().inject(check.FreezeSidecar, func(p *pod) { in.freeze(p.sidecar()) })
 }
 
 func (in injector) freezeApp() {
-	in.anyPod().suffer(check.FreezeApp, func(p *pod) { in.freeze(p.app()) })
+	in.anyPod().inject(check.FreezeApp, func(p *pod) { in.freeze(p.app()) })
 }
 
 // scale takes a whole pod away and brings a new one.
 func (in injector) scale() {
-	in.anyPod().suffer(check.Scale, func(p *pod) {
+	in.anyPod().inject(check.Scale, func(p *pod) {
 		p.sidecar().end(syscall.SIGTERM)
 		p.app().end(syscall.SIGTERM)
 		time.Sleep(in.between(time.Second, 2*time.Second))
@@ -138,19 +158,6 @@ func (in injector) drainAndRejoin(p *pod) {
 		in.t.Errorf("pod %d does not rejoin: %v", p.id, err)
 	}
 	in.noteEnded(f)
-}
-
-// restartBroker takes down one broker a seed, since the topics need two of the three.
-func (in injector) restartBroker() {
-	kind := nth(in.scenario.seed, check.RestartBroker, check.KillCoordinator, check.KillBroker, check.RestartCoordinator)
-	id, end := in.cluster.coordinator(in.t), in.cluster.StopBroker
-	if kind == check.RestartBroker || kind == check.KillBroker {
-		id = id%brokerCount + 1
-	}
-	if kind == check.KillBroker || kind == check.KillCoordinator {
-		end = in.cluster.KillBroker
-	}
-	in.during(check.Fault{Kind: kind, Pod: check.AllPods}, func() { end(id); in.cluster.StartBroker(id) })
 }
 
 func (in injector) moveLeaders() {

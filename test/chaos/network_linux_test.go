@@ -48,7 +48,7 @@ func (n *network) cut() {
 	n.proxies = nil
 }
 
-func (n *network) poison(kind, direction, attributes string) {
+func (n *network) addToxic(kind, direction, attributes string) {
 	for _, proxy := range n.proxies {
 		_, err := proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type":%q,"stream":%q,"attributes":{%s}}`, kind, direction, attributes)))
 		bed.Must(n.t, err)
@@ -56,7 +56,7 @@ func (n *network) poison(kind, direction, attributes string) {
 }
 
 func (n *network) delay(direction string, by, span time.Duration) {
-	n.poison("latency", direction, fmt.Sprintf(`"latency":%d,"jitter":%d`, by.Milliseconds(), by.Milliseconds()/2))
+	n.addToxic("latency", direction, fmt.Sprintf(`"latency":%d,"jitter":%d`, by.Milliseconds(), by.Milliseconds()/2))
 	time.Sleep(span)
 	for _, proxy := range n.proxies {
 		proxy.Toxics.ResetToxics(n.t.Context())
@@ -66,7 +66,7 @@ func (n *network) delay(direction string, by, span time.Duration) {
 // swallow drops all that goes in one direction while the connections stay open.
 // They are of no use after that, so it ends by resetting them.
 func (n *network) swallow(direction string, span time.Duration) {
-	n.poison("timeout", direction, `"timeout":0`)
+	n.addToxic("timeout", direction, `"timeout":0`)
 	time.Sleep(span)
 	n.cut()
 	n.connect()

@@ -88,9 +88,9 @@ type pod struct {
 func (r *run) startPod(id int) *pod {
 	p := &pod{
 		run: r, id: id, grpcAddr: bed.FreeAddr(r.t), healthAddr: bed.FreeAddr(r.t),
-		network: startNetwork(r.t, r.cluster.Listener(listenerOf(id))),
+		network: startNetwork(r.t, r.cluster.Listener(listenerOf(id, r.scenario.tls))),
 	}
-	if r.scenario.transport != "stream" {
+	if r.scenario.isWebhook() {
 		p.webhookAddr = bed.FreeAddr(r.t)
 	}
 	p.startApp()
@@ -115,7 +115,12 @@ func (p *pod) status() (*pb.StatusResponse, error) {
 func (p *pod) startSidecar() {
 	r := p.run
 	brokers := throughProxy(strings.Join(p.network.brokers, ","))
-	cmd := r.command(slices.Concat([]string{
+	binary := r.binary
+	// Each restart takes the pod to the other release.
+	if r.scenario.rolling && (p.id+len(p.sidecars))%2 == 0 {
+		binary = bed.Released(r.t)
+	}
+	cmd := r.command(binary, slices.Concat([]string{
 		"run", "--brokers", brokers, "--dead-letter-topic", r.deadLetterTopic(), "--log-format", "json",
 		"--grpc-listen", p.grpcAddr, "--health-listen", p.healthAddr, "--http-listen", brokerHost + ":0",
 	}, r.scenario.flags(p))...)
@@ -127,13 +132,17 @@ func (p *pod) startSidecar() {
 	})
 }
 
-// command is the sidecar binary, told the run's group and topics.
-func (r *run) command(args ...string) *exec.Cmd {
+// command is a sidecar binary, told the run's group and topics.
+func (r *run) command(binary string, args ...string) *exec.Cmd {
 	args = append(args, "--group", r.group)
 	for _, topic := range r.topics {
 		args = append(args, "--topic", topic.name)
 	}
-	cmd := exec.Command(r.binary, args...)
+	return sidecarCommand(binary, args...)
+}
+
+func sidecarCommand(binary string, args ...string) *exec.Cmd {
+	cmd := exec.Command(binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SIDECAR_") || strings.HasPrefix(v, "OTEL_") })
 	return cmd
 }
@@ -142,8 +151,9 @@ func (p *pod) startApp() {
 	r, name := p.run, fmt.Sprintf("pod%d-app%d", p.id, len(p.apps))
 	settings, err := json.Marshal(app.Config{
 		Pod: p.id, Seed: uint64(r.scenario.seed<<16 | p.id<<12 | len(p.apps)), Epoch: r.epoch,
-		Journal: filepath.Join(r.dir, name+".journal"), CalmFile: r.calmFile(), AckDeadline: ackDeadline,
+		EventLog: filepath.Join(r.dir, name+".events"), CalmFile: r.calmFile(), AckDeadline: ackDeadline,
 		Sidecar: p.grpcAddr, Webhook: p.webhookAddr, ConfirmAssignments: r.scenario.confirmAssignments,
+		Consume: r.scenario.transport == "consume", OpenBatches: r.scenario.openBatches,
 	})
 	bed.Must(r.t, err)
 	self, err := os.Executable()

@@ -30,7 +30,7 @@ type run struct {
 	scenario scenario
 	binary   string
 	group    string
-	// dir holds the logs and journals, and is kept when the run fails.
+	// dir holds the logs and event logs, and is kept when the run fails.
 	dir    string
 	epoch  time.Time
 	topics []*topic
@@ -39,13 +39,21 @@ type run struct {
 	numbers, aborted atomic.Int64
 	// firstCommit is where the run's commits begin in the offsets topic.
 	firstCommit map[int32]int64
+	// commands counts those that an operator has run, and repairing is held for a redrive or a discard.
+	commands  atomic.Int64
+	repairing sync.Mutex
 
 	mu      sync.Mutex
 	history check.History
+	// needless holds the start of each skip that found nothing left to do.
+	needless []check.Time
 }
 
 // startRun returns once the group has made its first commit.
 func startRun(t *testing.T, c *cluster, s scenario, binary string) *run {
+	if s.rolling {
+		bed.Released(t) // It may have to be built first.
+	}
 	watchdog := time.AfterFunc(s.span+hangLimit, func() {
 		debug.SetTraceback("all")
 		panic(fmt.Sprint(s, " hangs"))
@@ -64,7 +72,7 @@ func startRun(t *testing.T, c *cluster, s scenario, binary string) *run {
 	r.createTopic(r.deadLetterTopic(), 1, map[string]*string{"message.timestamp.type": new("LogAppendTime")})
 	// Brokers, apps and sidecars share only the wall clock.
 	r.epoch = time.Now().Round(0)
-	r.topics = []*topic{r.startTopic(r.group+"-a", 85), r.startTopic(r.group+"-b", 15)}
+	r.startTopics()
 	for id := range podCount {
 		r.pods = append(r.pods, r.startPod(id))
 	}
@@ -75,8 +83,8 @@ func startRun(t *testing.T, c *cluster, s scenario, binary string) *run {
 func (r *run) cleanUp() {
 	r.deleteTopic(r.deadLetterTopic())
 	r.deleteTopic(r.checkpointTopic())
-	if r.t.Failed() {
-		r.t.Logf("%v failed; its logs and journals are in %s, where time 0 is %s", r.scenario, r.dir, r.epoch.Format(time.RFC3339Nano))
+	if r.t.Failed() || *keepLogs {
+		r.t.Logf("the logs of seed %d are in %s, where time 0 is %s", r.scenario.seed, r.dir, r.epoch.Format(time.RFC3339Nano))
 		return
 	}
 	bed.Must(r.t, os.RemoveAll(r.dir))
@@ -92,6 +100,9 @@ func (r *run) judge() check.Tally {
 	violations, tally := r.finish()
 	for _, v := range violations {
 		r.t.Errorf("%v: %v", r.scenario, v)
+	}
+	if len(violations) > 0 || *keepLogs {
+		r.keepEvidence(violations)
 	}
 	if tally.Records < r.scenario.records/2 || tally.UnderFaults == 0 || r.aborted.Load() == 0 {
 		r.t.Errorf("%v proves little: of %d planned there were %v, and %d aborted", r.scenario, r.scenario.records, tally, r.aborted.Load())

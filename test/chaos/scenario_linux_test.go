@@ -3,9 +3,11 @@ package chaos
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
 )
 
 const (
@@ -13,6 +15,8 @@ const (
 	drainTimeout = 1500 * time.Millisecond
 	// shortSession is a session time-out that a fault can outlast.
 	shortSession = 3 * time.Second
+	// fixedPartitions takes the place of a group protocol: each pod has --partitions.
+	fixedPartitions = "fixed"
 )
 
 // scenario is what a seed decides besides its faults.
@@ -25,6 +29,14 @@ type scenario struct {
 	// The records are written, and the faults begin, over the span.
 	records int
 	span    time.Duration
+	// rounds is how often each fault comes that can repeat.
+	rounds      int
+	brokerFault check.Kind
+	// operated adds an operator's commands to the faults, and rolling has the pods
+	// change between the first release and this one.
+	operated, rolling bool
+	// large has some large records, and compresses all.
+	tls, large bool
 }
 
 // scenarioOf steps through lists whose lengths share no factor, so that a few
@@ -33,7 +45,7 @@ func scenarioOf(seed int, span time.Duration) scenario {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	s := scenario{
 		seed:               seed,
-		transport:          nth(seed, "batch", "stream", "stream", "batch", "stream", "binary", "stream"),
+		transport:          nth(seed, "batch", "stream", "consume", "batch", "consume", "binary", "stream"),
 		ordering:           nth(seed, "none", "partition", "key"),
 		protocol:           nth(seed, "static", "cooperative", "consumer", "eager", "consumer"),
 		openBatches:        1,
@@ -42,6 +54,8 @@ func scenarioOf(seed int, span time.Duration) scenario {
 		confirmAssignments: random.IntN(2) == 0,
 		records:            *recordCount,
 		span:               span,
+		rounds:             1,
+		brokerFault:        nth(seed, check.RestartBroker, check.KillCoordinator, check.KillBroker, check.RestartCoordinator),
 	}
 	if s.protocol == "consumer" && !bed.Has(bed.ConsumerProtocol) {
 		s.protocol = "cooperative"
@@ -49,10 +63,46 @@ func scenarioOf(seed int, span time.Duration) scenario {
 	if s.transport == "stream" && s.ordering == "partition" {
 		s.openBatches = nth(random.Int(), 1, 4)
 	}
+	if s.transport == "consume" && s.ordering != "key" {
+		s.ordering, s.openBatches = "partition", 4
+	}
 	if s.transport == "binary" {
-		s.records = min(s.records, 30_000) // Each is a request.
+		s.records = min(s.records, int(1800*span.Seconds())) // Each is a request.
 	}
 	return s
+}
+
+// widened adds what only TestChaos varies.
+func (s scenario) widened(rounds int) scenario {
+	s.rounds, s.operated = rounds, true
+	s.brokerFault = nth(s.seed, check.UncleanElection, check.KillCoordinator, check.TwoBrokersDown, check.UncleanElection,
+		check.FreezeCoordinator, check.KillBroker, check.RestartCoordinator, check.UncleanElection, check.FreezeBroker,
+		check.RestartBroker, check.TwoBrokersDown)
+	s.tls, s.large, s.rolling = s.seed%4 == 2, s.seed%4 == 3, s.seed%8 == 4
+	if s.seed%8 == 0 {
+		s.protocol = fixedPartitions
+	}
+	if s.rolling && s.transport == "consume" {
+		s.transport = "stream" // The first release has no Consume.
+	}
+	return s
+}
+
+func (s scenario) isWebhook() bool { return s.transport == "batch" || s.transport == "binary" }
+
+// traits name what the seed puts to the test.
+func (s scenario) traits() []string {
+	traits := []string{"app: " + s.transport, "group: " + s.protocol, "ordering: " + s.ordering}
+	add := func(holds bool, trait string) {
+		if holds {
+			traits = append(traits, trait)
+		}
+	}
+	add(s.openBatches > 1, "several open batches")
+	add(s.tls, "TLS")
+	add(s.large, "large and compressed records")
+	add(s.rolling, "rolling between releases")
+	return traits
 }
 
 func nth[T any](n int, choices ...T) T { return choices[n%len(choices)] }
@@ -65,8 +115,7 @@ func (s scenario) due(now time.Duration) int {
 }
 
 func (s scenario) String() string {
-	return fmt.Sprintf("seed %d (%s, %s order, %d open, %s, %s, commits every %s)",
-		s.seed, s.transport, s.ordering, s.openBatches, s.protocol, s.memory, s.commitInterval)
+	return fmt.Sprintf("seed %d (%s, %s, commits every %s, %s)", s.seed, strings.Join(s.traits(), ", "), s.memory, s.commitInterval, s.brokerFault)
 }
 
 // flags are those that the scenario decides for the pod's sidecar.
@@ -77,18 +126,19 @@ func (s scenario) flags(p *pod) []string {
 		"--backoff-min", "10ms", "--backoff-max", "200ms", "--start", "earliest",
 		"-X", "reconnect.backoff.max.ms=500",
 	}
-	if s.openBatches > 1 {
+	if s.openBatches > 1 && s.transport == "stream" {
 		flags = append(flags, "--max-open-batches", fmt.Sprint(s.openBatches))
 	}
-	if s.transport != "stream" {
+	if s.isWebhook() {
 		flags = append(flags, "--webhook", "http://"+p.webhookAddr, "--webhook-format", s.transport)
 	}
-	if s.transport == "batch" {
-		// The checker takes a request to arrive soon after it was sent. On a busy
-		// machine, the default of 64 full batches would queue past their deadline.
-		flags = append(flags, "--max-in-flight", "8")
+	if s.tls {
+		// The certificate is for the brokers' own address, and not the proxies'.
+		flags = append(flags, "-X", "security.protocol=ssl", "-X", "ssl.ca.location="+p.run.cluster.caFile, "-X", "ssl.endpoint.identification.algorithm=none")
 	}
 	switch s.protocol {
+	case fixedPartitions:
+		return append(flags, "--partitions", fmt.Sprint(p.id))
 	case "consumer":
 		return append(flags, "-X", "group.protocol=consumer")
 	case "eager":

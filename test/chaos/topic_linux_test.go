@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -16,12 +17,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/app"
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
 )
 
 const (
 	feedInterval = 100 * time.Millisecond
 	keyCount     = 700
+	// firstPartitions is what a topic starts with: one for each pod.
+	firstPartitions = podCount
 )
 
 // topic is a topic, its producer and what has been read back from it.
@@ -30,6 +34,8 @@ type topic struct {
 	name string
 	// percent is its share of the records.
 	percent int
+	// unsafe allows unclean elections. Such a topic has no transactions, whose markers could be cut off.
+	unsafe bool
 
 	// busy is held for the length of a fault, and guards the rest.
 	busy       sync.Mutex
@@ -43,12 +49,19 @@ type topic struct {
 	fed int
 }
 
-func (r *run) startTopic(name string, percent int) *topic {
-	tp := &topic{run: r, name: name, percent: percent, partitions: 3}
-	tp.create()
-	tp.startFeeding()
-	r.t.Cleanup(func() { tp.stopFeeding(); r.deleteTopic(name) })
-	return tp
+// startTopics starts a busy topic, a small one and, if the seed needs it, an unsafe one.
+func (r *run) startTopics() {
+	r.topics = []*topic{{name: r.group + "-a", percent: 85}, {name: r.group + "-b", percent: 15}}
+	if r.scenario.brokerFault == check.UncleanElection {
+		r.topics[0].percent -= 3
+		r.topics = append(r.topics, &topic{name: r.group + "-c", percent: 3, unsafe: true})
+	}
+	for _, tp := range r.topics {
+		tp.run, tp.partitions = r, firstPartitions
+		tp.create()
+		tp.startFeeding()
+		r.t.Cleanup(func() { tp.stopFeeding(); r.deleteTopic(tp.name) })
+	}
 }
 
 func (tp *topic) log(partition int32) check.Log {
@@ -56,7 +69,16 @@ func (tp *topic) log(partition int32) check.Log {
 }
 
 func (tp *topic) create() {
-	tp.ids = append(tp.ids, tp.run.createTopic(tp.name, tp.partitions, nil))
+	if tp.unsafe {
+		tp.run.createUnsafeTopic(tp.name, tp.partitions)
+	}
+	var id string
+	// With ZooKeeper a deleted topic stays until every broker is up.
+	bed.Eventually(tp.run.t, "a new "+tp.name, func() bool {
+		id = tp.run.createTopic(tp.name, tp.partitions, nil)
+		return !slices.Contains(tp.ids, id)
+	})
+	tp.ids = append(tp.ids, id)
 	tp.read, tp.starts = map[int32]int64{}, map[int32]int64{}
 }
 
@@ -65,7 +87,7 @@ func (r *run) createTopic(name string, partitions int32, settings map[string]*st
 	attempt(r.t, func(ctx context.Context) error {
 		created, err := r.cluster.Admin.CreateTopic(ctx, partitions, brokerCount, settings, name)
 		if errors.Is(err, kerr.TopicAlreadyExists) {
-			// The answer to an earlier attempt was lost.
+			// It was made another way, or the answer to an earlier attempt was lost.
 			topics, failure := r.cluster.Admin.ListTopics(ctx, name)
 			created.ID, err = topics[name].ID, errors.Join(failure, topics.Error())
 		}
@@ -94,7 +116,10 @@ func (tp *topic) startFeeding() {
 	var feeding sync.WaitGroup
 	tp.stopFeeding = func() { stop(); feeding.Wait() }
 	feeding.Go(func() {
-		p := &producer{topic: tp, random: rand.New(rand.NewPCG(uint64(tp.run.scenario.seed), uint64(tp.fed))), plain: tp.run.newClient()}
+		p := &producer{topic: tp, random: rand.New(rand.NewPCG(uint64(tp.run.scenario.seed), uint64(tp.fed)))}
+		for _, codec := range tp.run.scenario.codecs() {
+			p.plain = append(p.plain, tp.run.newClient(kgo.ProducerBatchCompression(codec)))
+		}
 		defer p.close()
 		for last := false; !last; time.Sleep(feedInterval) {
 			last = ctx.Err() != nil
@@ -105,28 +130,38 @@ func (tp *topic) startFeeding() {
 	})
 }
 
+func (s scenario) codecs() []kgo.CompressionCodec {
+	if !s.large {
+		return []kgo.CompressionCodec{kgo.NoCompression()}
+	}
+	return []kgo.CompressionCodec{kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
+}
+
 func (r *run) newClient(options ...kgo.Opt) *kgo.Client {
-	return r.cluster.NewClient(append(options, kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }))...)
+	return r.cluster.NewClient(append(options, kgo.Dialer(r.cluster.dial), kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }))...)
 }
 
 // producer ignores failed writes: what counts is what is read back from the broker.
 type producer struct {
 	*topic
-	random               *rand.Rand
-	plain, transactional *kgo.Client
+	random *rand.Rand
+	// plain holds a client for each codec.
+	plain         []*kgo.Client
+	transactional *kgo.Client
 }
 
 func (p *producer) write(count int) {
 	ctx, cancel := context.WithTimeout(p.run.t.Context(), 20*time.Second)
 	defer cancel()
-	switch p.random.IntN(8) {
-	case 0:
+	plain := nth(p.random.Int(), p.plain...)
+	switch way := p.random.IntN(8); {
+	case way == 0 && !p.unsafe:
 		p.transact(ctx, p.records(count, 1), kgo.TryCommit)
-	case 1:
-		p.plain.ProduceSync(ctx, p.records(count, 1)...)
+	case way == 1 && !p.unsafe:
+		plain.ProduceSync(ctx, p.records(count, 1)...)
 		p.transact(ctx, p.records(min(count, 200), -1), kgo.TryAbort)
 	default:
-		p.plain.ProduceSync(ctx, p.records(count, 1)...)
+		plain.ProduceSync(ctx, p.records(count, 1)...)
 	}
 }
 
@@ -136,7 +171,7 @@ func (p *producer) records(count int, sign int64) []*kgo.Record {
 	for i := range records {
 		records[i] = &kgo.Record{
 			Topic: p.name, Partition: p.random.Int32N(p.partitions),
-			Key: strconv.AppendInt(nil, p.random.Int64N(keyCount), 10), Value: strconv.AppendInt(nil, sign*(first+int64(i)), 10),
+			Key: strconv.AppendInt(nil, p.random.Int64N(keyCount), 10), Value: app.Value(sign*(first+int64(i)), p.run.scenario.large),
 		}
 	}
 	return records
@@ -165,7 +200,9 @@ func (p *producer) transact(ctx context.Context, records []*kgo.Record, end kgo.
 }
 
 func (p *producer) close() {
-	p.plain.Close()
+	for _, plain := range p.plain {
+		plain.Close()
+	}
 	if p.transactional != nil {
 		p.transactional.Close()
 	}
@@ -177,8 +214,10 @@ func (tp *topic) readBack() {
 	ends := r.ends(tp.name, tp.partitions)
 	found := map[check.Log][]check.Record{}
 	r.scan(tp.name, tp.read, ends, func(record *kgo.Record) {
-		number, err := strconv.ParseInt(string(record.Value), 10, 64)
-		bed.Must(r.t, err)
+		number := app.Number(record.Value)
+		if number == 0 {
+			r.t.Fatalf("%s has the value %.100q, which was never written", tp.name, record.Value)
+		}
 		log := tp.log(record.Partition)
 		found[log] = append(found[log], check.Record{Number: number, Offset: record.Offset, Key: string(record.Key)})
 	})
@@ -212,6 +251,21 @@ func (r *run) ends(topic string, partitions int32) (ends map[int32]int64) {
 		return nil
 	})
 	return ends
+}
+
+// highWatermark does not wait for transactions, as ends does.
+func (r *run) highWatermark(topic string, partition int32) (end int64) {
+	admin := kadm.NewClient(r.newClient())
+	defer admin.Close()
+	attempt(r.t, func(ctx context.Context) error {
+		ends, err := admin.ListEndOffsets(ctx, topic)
+		if listed, ok := ends.Lookup(topic, partition); ok {
+			end = listed.Offset
+			return listed.Err
+		}
+		return errors.Join(err, fmt.Errorf("%s/%d is missing", topic, partition))
+	})
+	return end
 }
 
 // scan visits the committed records between two sets of offsets.

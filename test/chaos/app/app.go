@@ -1,5 +1,5 @@
 // Package app is the unreliable application of the chaos runs. It runs as a
-// process, so that it can be killed and frozen, and keeps a journal of all that
+// process, so that it can be killed and frozen, and keeps an event log of all that
 // it receives and answers.
 package app
 
@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -24,10 +25,10 @@ import (
 type Config struct {
 	Pod  int
 	Seed uint64
-	// Epoch is the zero of the journal's times.
-	Epoch   time.Time
-	Journal string
-	// CalmFile ends all mischief by existing.
+	// Epoch is the zero of the event log's times.
+	Epoch    time.Time
+	EventLog string
+	// CalmFile ends all mistakes by existing.
 	CalmFile    string
 	AckDeadline time.Duration
 	// Sidecar is the address of the gRPC API.
@@ -35,22 +36,27 @@ type Config struct {
 	// Webhook is the address to serve. When it is empty the app opens a stream.
 	Webhook            string
 	ConfirmAssignments bool
+	// Consume has the app use that call, with so many open batches, in place of Receive.
+	Consume     bool
+	OpenBatches int
 }
 
 type app struct {
 	Config
-	journal *journal
-	client  pb.ConsumerServiceClient
+	events *eventLog
+	client pb.ConsumerServiceClient
+	// open is the present stream of Consume, or nil.
+	open atomic.Pointer[consumeStream]
 
-	mu           sync.Mutex
-	random       *rand.Rand
-	nextMischief time.Time
-	// keepsakes are acknowledged parcels whose ids are sent again much later.
-	keepsakes []*parcel
+	mu          sync.Mutex
+	random      *rand.Rand
+	nextMistake time.Time
+	// kept are acknowledged deliveries whose ids are sent again much later.
+	kept []*delivery
 }
 
-// parcel is a delivery with the means to answer it.
-type parcel struct {
+// delivery is a delivery with the means to answer it.
+type delivery struct {
 	check.Delivery
 	line    int
 	ackIDs  []string
@@ -61,7 +67,7 @@ type parcel struct {
 func Run(config Config) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	file, err := os.OpenFile(config.Journal, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(config.EventLog, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
@@ -72,14 +78,14 @@ func Run(config Config) error {
 	}
 	defer conn.Close()
 	a := &app{
-		Config: config, journal: &journal{epoch: config.Epoch, file: file},
+		Config: config, events: &eventLog{epoch: config.Epoch, file: file},
 		client: pb.NewConsumerServiceClient(conn), random: rand.New(rand.NewPCG(config.Seed, 0)),
 	}
-	go a.replayKeepsakes(ctx)
+	go a.repeatOldAcks(ctx)
 	if config.Webhook != "" {
 		return a.serveWebhook(ctx)
 	}
-	a.receive(ctx)
+	a.serveStreams(ctx)
 	return nil
 }
 
@@ -92,13 +98,13 @@ func Dial(addr string) (*grpc.ClientConn, error) {
 		}))
 }
 
-func (a *app) note(p *parcel, arrived check.Time) {
+func (a *app) note(p *delivery, arrived check.Time) {
 	p.At, p.Pod = arrived, a.Pod
-	p.line = a.journal.write(entry{Delivery: &p.Delivery})
+	p.line = a.events.write(entry{Delivery: &p.Delivery})
 }
 
 // send gives a verdict by RPC.
-func (a *app) send(p *parcel, verdict check.Verdict) {
+func (a *app) send(p *delivery, verdict check.Verdict) {
 	if len(verdict.Indexes) == 0 {
 		return
 	}
@@ -111,24 +117,27 @@ func (a *app) send(p *parcel, verdict check.Verdict) {
 			ids, meaning[p.ackIDs[i]] = append(ids, p.ackIDs[i]), []int{i}
 		}
 	}
-	verdict.At = a.journal.now()
-	line := a.journal.write(entry{Of: p.line, Verdict: &verdict})
+	verdict.At = a.events.now()
+	line := a.events.write(entry{Of: p.line, Verdict: &verdict})
 	refusals, err := a.call(verdict, ids)
 	if err != nil {
-		return // The journal shows it as a verdict without a reply.
+		return // The event log shows it as a verdict without a reply.
 	}
-	reply := check.Reply{At: a.journal.now()}
+	reply := check.Reply{At: a.events.now()}
 	for _, refusal := range refusals {
 		reply.Refused = append(reply.Refused, meaning[refusal.GetAckId()]...)
 	}
-	a.journal.write(entry{Of: line, Reply: &reply})
+	a.events.write(entry{Of: line, Reply: &reply})
 }
 
 func (a *app) call(verdict check.Verdict, ids []string) ([]*pb.NotAccepted, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
+	if stream := a.open.Load(); stream != nil {
+		return stream.call(ctx, verdict, ids)
+	}
 	switch verdict.Verb {
-	case check.Nack:
+	case check.Nack, check.Release:
 		reply, err := a.client.Nack(ctx, &pb.NackRequest{AckIds: ids})
 		return reply.GetNotAccepted(), err
 	case check.Reject:

@@ -7,26 +7,26 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
 )
 
-const maxKeepsakes = 64
+const maxKept = 64
 
-// keep holds on to the first parcels and to a few later ones. The ids of the first
+// keep holds on to the first deliveries and to a few later ones. The ids of the first
 // are the likeliest to mean something again under another assignment.
-func (a *app) keep(p *parcel, pl plan) {
+func (a *app) keep(p *delivery, pl plan) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.keepsakes) < maxKeepsakes {
-		a.keepsakes = append(a.keepsakes, p)
-	} else if pl.manner != plain {
-		a.keepsakes[pl.random.IntN(maxKeepsakes)] = p
+	if len(a.kept) < maxKept {
+		a.kept = append(a.kept, p)
+	} else if pl.behaviour != plain {
+		a.kept[pl.random.IntN(maxKept)] = p
 	}
 }
 
-func (a *app) replayKeepsakes(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(mischiefGap / 4) {
+func (a *app) repeatOldAcks(ctx context.Context) {
+	for ; ctx.Err() == nil; time.Sleep(mistakeGap / 4) {
 		a.mu.Lock()
-		var p *parcel
-		if len(a.keepsakes) > 0 {
-			p = a.keepsakes[a.random.IntN(len(a.keepsakes))]
+		var p *delivery
+		if len(a.kept) > 0 {
+			p = a.kept[a.random.IntN(len(a.kept))]
 		}
 		a.mu.Unlock()
 		if p != nil {
@@ -35,7 +35,7 @@ func (a *app) replayKeepsakes(ctx context.Context) {
 	}
 }
 
-func (p *parcel) wholly(verb check.Verb) check.Verdict {
+func (p *delivery) wholly(verb check.Verb) check.Verdict {
 	verdict := check.Verdict{Verb: verb}
 	for i := range p.Numbers {
 		verdict.Indexes = append(verdict.Indexes, i)
@@ -43,23 +43,23 @@ func (p *parcel) wholly(verb check.Verb) check.Verdict {
 	return verdict
 }
 
-// ambush waits for a partition's first batch after each "assigned". It acks the
+// staleAcks waits for a partition's first batch after each "assigned". It acks the
 // first batch of the assignment before, and nacks the new one. A sidecar that
 // takes the old id for the new batch's loses those records.
-type ambush struct {
-	armed   map[check.Partition]bool
-	openers map[check.Partition]*parcel
+type staleAcks struct {
+	assigned map[check.Partition]bool
+	firsts   map[check.Partition]*delivery
 }
 
-// spring returns the stale parcel to ack in place of this one, or nil.
-func (b ambush) spring(p *parcel, pl plan) (stale *parcel) {
-	if !b.armed[p.Partition] {
+// replace returns the stale delivery to ack in place of this one, or nil.
+func (b staleAcks) replace(p *delivery, pl plan) (stale *delivery) {
+	if !b.assigned[p.Partition] || p.Redriven {
 		return nil
 	}
-	b.armed[p.Partition], stale = false, b.openers[p.Partition]
+	b.assigned[p.Partition], stale = false, b.firsts[p.Partition]
 	// A batch that gets mixed verdicts cannot be acked whole afterwards.
 	if len(pl.good) == len(p.Numbers) {
-		b.openers[p.Partition] = p
+		b.firsts[p.Partition] = p
 	}
 	return stale
 }

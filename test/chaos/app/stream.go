@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log"
-	"strconv"
 	"time"
 
 	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
@@ -14,24 +13,40 @@ import (
 // stopGrace is how long a stopping app goes on with the work that it holds.
 const stopGrace = 200 * time.Millisecond
 
-func (a *app) receive(ctx context.Context) {
-	trap := ambush{armed: map[check.Partition]bool{}, openers: map[check.Partition]*parcel{}}
+// streamMessage is a message of Receive or of Consume.
+type streamMessage interface {
+	GetAssigned() *pb.Assigned
+	GetRevoking() *pb.Revoking
+	GetBatch() *pb.Batch
+}
+
+// serveStreams opens one stream after another.
+func (a *app) serveStreams(ctx context.Context) {
+	stale := staleAcks{assigned: map[check.Partition]bool{}, firsts: map[check.Partition]*delivery{}}
+	serve := a.receive
+	if a.Consume {
+		serve = a.consume
+	}
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		stream, err := a.client.Receive(ctx, &pb.ReceiveRequest{ConfirmAssignments: a.ConfirmAssignments})
-		for err == nil {
-			var message *pb.ReceiveResponse
-			if message, err = stream.Recv(); err == nil {
-				a.take(message, trap)
-			}
-		}
-		log.Print("the stream ended: ", err)
+		log.Print("the stream ended: ", serve(ctx, stale))
 	}
 	time.Sleep(stopGrace)
 }
 
-func (a *app) take(message *pb.ReceiveResponse, trap ambush) {
+func (a *app) receive(ctx context.Context, stale staleAcks) error {
+	stream, err := a.client.Receive(ctx, &pb.ReceiveRequest{ConfirmAssignments: a.ConfirmAssignments})
+	for err == nil {
+		var message *pb.ReceiveResponse
+		if message, err = stream.Recv(); err == nil {
+			a.take(message, stale)
+		}
+	}
+	return err
+}
+
+func (a *app) take(message streamMessage, stale staleAcks) {
 	for _, place := range message.GetAssigned().GetPartitions() {
-		trap.armed[check.Partition{Topic: place.GetTopic(), Index: place.GetPartition()}] = true
+		stale.assigned[check.Partition{Topic: place.GetTopic(), Index: place.GetPartition()}] = true
 	}
 	if id := cmp.Or(message.GetAssigned().GetAckId(), message.GetRevoking().GetAckId()); id != "" {
 		go func() {
@@ -44,26 +59,21 @@ func (a *app) take(message *pb.ReceiveResponse, trap ambush) {
 	if batch == nil {
 		return
 	}
-	p := &parcel{batchID: batch.GetAckId()}
+	p := &delivery{batchID: batch.GetAckId()}
 	p.Partition = check.Partition{Topic: batch.GetTopic(), Index: batch.GetPartition()}
 	for _, r := range batch.GetRecords() {
-		p.add(string(r.GetValue()), r.GetOffset(), r.GetAckId())
+		p.add(r.GetValue(), r.GetOffset(), r.GetAckId())
+		p.Redriven = r.GetRedriven()
 	}
-	a.note(p, a.journal.now())
+	a.note(p, a.events.now())
 	pl := a.plan(p)
-	if stale := trap.spring(p, pl); stale != nil {
-		go func() { a.send(stale, stale.wholly(check.Ack)); a.send(p, p.wholly(check.Nack)) }()
+	if old := stale.replace(p, pl); old != nil {
+		go func() { a.send(old, old.wholly(check.Ack)); a.send(p, p.wholly(check.Nack)) }()
 		return
 	}
 	go a.answer(p, pl)
 }
 
-func (p *parcel) add(value string, offset int64, ackID string) {
-	p.Numbers, p.Offsets, p.ackIDs = append(p.Numbers, numberIn(value)), append(p.Offsets, offset), append(p.ackIDs, ackID)
-}
-
-// numberIn gives 0, which no record has, for what is no number.
-func numberIn(text string) int64 {
-	number, _ := strconv.ParseInt(text, 10, 64)
-	return number
+func (p *delivery) add(value []byte, offset int64, ackID string) {
+	p.Numbers, p.Offsets, p.ackIDs = append(p.Numbers, Number(value)), append(p.Offsets, offset), append(p.ackIDs, ackID)
 }

@@ -29,7 +29,7 @@ func (a *app) serveWebhook(ctx context.Context) error {
 }
 
 func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	arrived := a.journal.now()
+	arrived := a.events.now()
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		panic(http.ErrAbortHandler)
@@ -37,7 +37,7 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p, recordIDs := readRequest(r.Header, body)
 	a.note(p, arrived)
 	pl := a.plan(p)
-	switch pl.manner {
+	switch pl.behaviour {
 	case silent:
 		<-r.Context().Done()
 		panic(http.ErrAbortHandler)
@@ -46,9 +46,9 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		go a.answer(p, pl)
 		return
 	default:
-		a.dawdle(pl)
+		a.work(pl)
 	}
-	bad := slices.Concat(pl.failed, pl.hopeless)
+	bad := slices.Concat(pl.failed, pl.rejected)
 	a.noteStatus(p, check.Ack, pl.good)
 	a.noteStatus(p, check.Nack, bad)
 	switch {
@@ -56,25 +56,26 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.keep(p, pl)
 	case recordIDs != nil:
 		listFailures(w, recordIDs, bad)
-	case len(pl.hopeless) > 0:
+	case len(pl.rejected) > 0:
 		w.WriteHeader(http.StatusUnprocessableEntity)
 	default:
 		w.WriteHeader(http.StatusInternalServerError)
 	}
 }
 
-func (a *app) noteStatus(p *parcel, verb check.Verb, indexes []int) {
+func (a *app) noteStatus(p *delivery, verb check.Verb, indexes []int) {
 	if len(indexes) > 0 {
-		a.journal.write(entry{Of: p.line, Verdict: &check.Verdict{At: a.journal.now(), Verb: verb, Indexes: indexes, Status: true}})
+		a.events.write(entry{Of: p.line, Verdict: &check.Verdict{At: a.events.now(), Verb: verb, Indexes: indexes, Status: true}})
 	}
 }
 
 // readRequest returns record ids only for the batch format.
-func readRequest(header http.Header, body []byte) (p *parcel, recordIDs []string) {
-	p = &parcel{}
+func readRequest(header http.Header, body []byte) (p *delivery, recordIDs []string) {
+	p = &delivery{}
 	if !strings.HasPrefix(header.Get("Content-Type"), "application/cloudevents-batch") {
 		p.Partition = check.Partition{Topic: header.Get("Kafka-Topic"), Index: int32(numberIn(header.Get("Kafka-Partition")))}
-		p.add(string(body), numberIn(header.Get("Kafka-Offset")), header.Get("Sidecar-Ack-Id"))
+		p.Redriven = header.Get("Sidecar-Redriven") != ""
+		p.add(body, numberIn(header.Get("Kafka-Offset")), header.Get("Sidecar-Ack-Id"))
 		return p, nil
 	}
 	var events []struct {
@@ -83,6 +84,7 @@ func readRequest(header http.Header, body []byte) (p *parcel, recordIDs []string
 		Partition int32           `json:"kafkapartition"`
 		Offset    int64           `json:"kafkaoffset,string"`
 		AckID     string          `json:"sidecarackid"`
+		Redriven  json.RawMessage `json:"sidecarredriven"`
 		Data      json.RawMessage `json:"data"`
 	}
 	if err := json.Unmarshal(body, &events); err != nil || len(events) == 0 {
@@ -90,7 +92,8 @@ func readRequest(header http.Header, body []byte) (p *parcel, recordIDs []string
 	}
 	for _, e := range events {
 		p.Partition, recordIDs = check.Partition{Topic: e.Topic, Index: e.Partition}, append(recordIDs, e.ID)
-		p.add(string(e.Data), e.Offset, e.AckID)
+		p.add(e.Data, e.Offset, e.AckID)
+		p.Redriven = e.Redriven != nil
 	}
 	return p, recordIDs
 }

@@ -65,3 +65,8 @@ func (b *builder) tenure(from, to, pod int, orderly bool) {
 func (b *builder) report(at int, cause string, from, to int64) {
 	b.Recoveries = append(b.Recoveries, Recovery{At: ms(at), Partition: orders.Partition, Cause: cause, Old: from, New: to})
 }
+
+// letter dead-letters the record at the offset.
+func (b *builder) letter(at int, offset int64) {
+	b.DeadLetters = append(b.DeadLetters, DeadLetter{At: ms(at), Number: offset + 100, Offset: int64(len(b.DeadLetters))})
+}

@@ -13,7 +13,7 @@ const (
 	never = Time(math.MaxInt64)
 	// tick is the step of the broker's clock, which rounds down.
 	tick = time.Millisecond
-	// shown is how many violations of one rule get their story told.
+	// shown is how many violations of one rule get a timeline.
 	shown = 2
 )
 
@@ -29,7 +29,9 @@ const (
 	Genuine    Rule = "only committed records are delivered, each at its own offset"
 	Explained  Rule = "every repeat has a cause"
 	Fenced     Rule = "an ack id ends with its assignment or position"
-	Deserved   Rule = "only records that the app failed are dead-lettered"
+	Deserved   Rule = "only records that the app failed or an operator skipped are dead-lettered"
+	Reported   Rule = "a truncation below the commit is reported"
+	Obeyed     Rule = "a skip, pause, redrive or discard does what it says"
 	Truthful   Rule = "every recovery answers a fault"
 	Alive      Rule = "a sidecar ends only when asked to, and ends and drains cleanly"
 	CaughtUp   Rule = "lag reaches 0"
@@ -37,13 +39,13 @@ const (
 
 // Violation is one broken rule, with the first cases of it.
 type Violation struct {
-	Rule    Rule
-	Count   int
-	Stories []string
+	Rule      Rule
+	Count     int
+	Timelines []string
 }
 
 func (v Violation) String() string {
-	return fmt.Sprintf("broken %d times: %s\n%s", v.Count, v.Rule, strings.Join(v.Stories, ""))
+	return fmt.Sprintf("broken %d times: %s\n%s", v.Count, v.Rule, strings.Join(v.Timelines, ""))
 }
 
 // Check returns the rules that the history breaks.
@@ -52,6 +54,7 @@ func Check(h *History) ([]Violation, Tally) {
 	c.noteDeliveries()
 	c.noteDeadLetters()
 	c.noteLosses()
+	c.noteTruncations()
 	for _, log := range c.logs {
 		c.checkAccounted(log)
 		replays := c.checkCommits(log)
@@ -61,6 +64,8 @@ func Check(h *History) ([]Violation, Tally) {
 		}
 		c.checkRepeats(log)
 	}
+	c.checkCommands()
+	c.checkRedriven()
 	c.checkFencing()
 	c.checkExits()
 	c.checkDrains()
@@ -70,12 +75,16 @@ func Check(h *History) ([]Violation, Tally) {
 
 type checker struct {
 	*History
+	// logs leaves out the removed parts.
 	logs       []Log
 	byLog      map[Log][]*record
 	byNumber   map[int64]*record
 	commits    map[Log][]Commit
 	troubles   map[holder][]*Delivery
 	violations []Violation
+	// redriven holds the visits by redrives, which a record's own visits leave out.
+	redriven map[*record][]visit
+	letters  map[*record][]DeadLetter
 
 	staleVerdicts int
 }
@@ -102,13 +111,20 @@ type visit struct {
 }
 
 func newChecker(h *History) *checker {
-	c := &checker{History: h, byLog: map[Log][]*record{}, byNumber: map[int64]*record{}, commits: map[Log][]Commit{}, troubles: map[holder][]*Delivery{}}
+	c := &checker{
+		History: h, byLog: map[Log][]*record{}, byNumber: map[int64]*record{}, commits: map[Log][]Commit{},
+		troubles: map[holder][]*Delivery{}, redriven: map[*record][]visit{}, letters: map[*record][]DeadLetter{},
+	}
 	for log, records := range h.Records {
-		c.logs = append(c.logs, log)
-		for _, r := range records {
-			state := &record{Record: r, log: log, lettered: never, reported: never}
-			c.byLog[log], c.byNumber[r.Number] = append(c.byLog[log], state), state
+		if !log.Removed {
+			c.logs = append(c.logs, log)
 		}
+		states := make([]*record, len(records))
+		for i, r := range records {
+			states[i] = &record{Record: r, log: log, lettered: never, reported: never}
+			c.byNumber[r.Number] = states[i]
+		}
+		c.byLog[log] = states
 	}
 	slices.SortFunc(c.logs, func(a, b Log) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index), a.Generation-b.Generation)
@@ -119,7 +135,7 @@ func newChecker(h *History) *checker {
 	return c
 }
 
-// fail tells the story only if it is among the first, since that is slow.
+// fail writes the timeline only if it is among the first, since that is slow.
 func (c *checker) fail(rule Rule, tell func() string) {
 	i := slices.IndexFunc(c.violations, func(v Violation) bool { return v.Rule == rule })
 	if i < 0 {
@@ -128,7 +144,7 @@ func (c *checker) fail(rule Rule, tell func() string) {
 	v := &c.violations[i]
 	v.Count++
 	if v.Count <= shown {
-		v.Stories = append(v.Stories, tell())
+		v.Timelines = append(v.Timelines, tell())
 	}
 }
 
@@ -137,14 +153,17 @@ func (c *checker) noteDeliveries() {
 	for _, d := range slices.SortedStableFunc(slices.Values(c.Deliveries), byArrival) {
 		for i, v := range c.visitsOf(d) {
 			r := c.byNumber[d.Numbers[i]]
-			if r != nil && r.Number >= 0 && r.log.Partition == d.Partition && r.Offset == d.Offsets[i] {
+			switch {
+			case r == nil || r.Number < 0 || r.log.Partition != d.Partition || r.Offset != d.Offsets[i]:
+				c.fail(Genuine, func() string {
+					return c.timeline(d.Partition, d.At, d.At, nil, "pod %d got record %d as offset %d of %v, where no such record is committed",
+						d.Pod, d.Numbers[i], d.Offsets[i], d.Partition)
+				})
+			case d.Redriven:
+				c.redriven[r] = append(c.redriven[r], v)
+			default:
 				r.visits = append(r.visits, v)
-				continue
 			}
-			c.fail(Genuine, func() string {
-				return c.story(d.Partition, d.At, d.At, nil, "pod %d got record %d as offset %d of %v, where no such record is committed",
-					d.Pod, d.Numbers[i], d.Offsets[i], d.Partition)
-			})
 		}
 	}
 }
@@ -159,7 +178,7 @@ func (c *checker) visitsOf(d *Delivery) []visit {
 			switch verdict.Verb {
 			case Ack:
 				visits[i].noteAck(verdict, c.Settings.Prompt)
-			case Nack:
+			case Nack, Release:
 				visits[i].nacked = true
 			case Reject:
 				visits[i].rejected = true

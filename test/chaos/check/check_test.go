@@ -48,9 +48,9 @@ func TestLosses(t *testing.T) {
 		{"dead-lettered", "none", func(b *builder) {
 			b.handle(0, 0, 0, 1, 3)
 			b.deliver(50, 0, 2).say(60, Reject)
-			b.DeadLetters = []DeadLetter{{ms(70), 102}}
+			b.letter(70, 2)
 		}, nil},
-		{"dead-lettered untried", "none", func(b *builder) { b.handle(0, 0, 0, 1, 3); b.DeadLetters = []DeadLetter{{ms(70), 102}} }, []Rule{Deserved}},
+		{"dead-lettered untried", "none", func(b *builder) { b.handle(0, 0, 0, 1, 3); b.letter(70, 2) }, []Rule{Deserved}},
 		{"deleted and reported", "partition", func(b *builder) {
 			b.fault(0, 10, DeleteRecords, AllPods, 2)
 			b.report(20, "retention_overrun", 0, 2)
@@ -97,7 +97,7 @@ func TestCommits(t *testing.T) {
 			b.handle(0, 0, 0, 1, 3)
 			b.deliver(50, 0, 2).say(60, Reject)
 			b.commit(65, 4)
-			b.DeadLetters = []DeadLetter{{ms(70), 102}}
+			b.letter(70, 2)
 		}, []Rule{SafeCommit}},
 		{"back over a record", "none", func(b *builder) { all(b); b.commit(200, 3) }, []Rule{Forward}},
 		{"back over a marker", "none", func(b *builder) { all(b); b.commit(200, 4) }, nil},
@@ -221,7 +221,7 @@ func TestStrays(t *testing.T) {
 	runCases(t, []historyCase{
 		{"an aborted record", "none", func(b *builder) { all(b); b.deliver(50, 0, 4).Numbers[0] = -104 }, []Rule{Genuine}},
 		{"a record at another offset", "none", func(b *builder) { all(b); b.deliver(50, 0, 4).Numbers[0] = 103 }, []Rule{Genuine}},
-		{"an aborted dead letter", "none", func(b *builder) { all(b); b.DeadLetters = []DeadLetter{{ms(70), -104}} }, []Rule{Genuine}},
+		{"an aborted dead letter", "none", func(b *builder) { all(b); b.DeadLetters = []DeadLetter{{At: ms(70), Number: -104}} }, []Rule{Genuine}},
 		{"an old ack id accepted", "none", func(b *builder) { old(b) }, []Rule{Fenced}},
 		{"an old ack id refused", "none", func(b *builder) { old(b).refuse() }, nil},
 		{"an ack id from before a reset accepted", "none", func(b *builder) { beforeReset(b) }, []Rule{Fenced}},
@@ -246,7 +246,7 @@ func TestTally(t *testing.T) {
 	b.deliver(25, 0, 1).say(26, Nack)
 	b.handle(30, 0, 1, 2)
 	b.deliver(50, 0, 3).say(60, Reject)
-	b.DeadLetters = []DeadLetter{{ms(70), 103}}
+	b.letter(70, 3)
 	b.commit(80, 5)
 	b.tenure(0, 100, 0, true)
 	b.Deliveries[1].say(200, Ack).refuse()
@@ -258,7 +258,7 @@ func TestTally(t *testing.T) {
 	}
 }
 
-func TestStoryShowsWhatLedToTheViolation(t *testing.T) {
+func TestTimelineShowsWhatLedToTheViolation(t *testing.T) {
 	b := newBuilder("none")
 	b.deliver(10_000, 1, 0, 1, 2, 3).say(10_900, Ack)
 	b.fault(100, 200, Delay, 0, 0)

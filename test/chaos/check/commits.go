@@ -20,18 +20,23 @@ func (c *checker) checkCommits(log Log) (replays []pass) {
 				next, since = place, reset.From
 			} else if !c.restoredBetween(previous, commit) {
 				c.fail(Forward, func() string {
-					return c.story(log.Partition, previous.At, commit.At, nil, "the commit of %v went from %d back to %d", log.Partition, previous.Offset, commit.Offset)
+					return c.timeline(log.Partition, previous.At, commit.At, nil, "the commit of %v went from %d back to %d", log.Partition, previous.Offset, commit.Offset)
 				})
 			}
 		}
-		for ; next < len(records) && records[next].Offset < commit.Offset; next++ {
-			if r := records[next]; r.doneAt(since) > commit.At+tick {
-				c.fail(SafeCommit, func() string { return c.storyOf(r, commit.At, "was open when %d was committed", commit.Offset) })
-			}
-		}
-		previous = commit
+		next, previous = c.checkPassed(commit, records, next, since), commit
 	}
 	return replays
+}
+
+// checkPassed checks the records from next on that a commit passes, and returns the first that it does not.
+func (c *checker) checkPassed(commit Commit, records []*record, next int, since Time) int {
+	for ; next < len(records) && records[next].Offset < commit.Offset; next++ {
+		if r := records[next]; r.doneAt(since) > commit.At+tick {
+			c.fail(SafeCommit, func() string { return c.timelineOf(r, commit.At, "was open when %d was committed", commit.Offset) })
+		}
+	}
+	return next
 }
 
 // placeOf counts the records below a commit.
@@ -54,17 +59,16 @@ func (c *checker) resetBehind(commit Commit) (Fault, bool) {
 	return Fault{}, false
 }
 
-// restoredBetween tells whether the commit follows a checkpoint that was
-// reported as stale, or as stale and overrun.
+// restoredBetween tells whether the commit follows a recovery that may go back.
 func (c *checker) restoredBetween(previous, commit Commit) bool {
 	return slices.ContainsFunc(c.Recoveries, func(r Recovery) bool {
 		return c.restores(r) && r.Partition == commit.Log.Partition && r.New == commit.Offset && previous.At <= r.At && r.At <= commit.At+tick
 	})
 }
 
-// restores tells whether a recovery may have come from a checkpoint that was not final.
+// restores tells whether a recovery came from a truncation, or perhaps from a checkpoint that was not final.
 func (c *checker) restores(r Recovery) bool {
-	return r.Cause == "checkpoint_stale" || r.Cause == "retention_overrun" && len(c.faultsBefore(r.At, LoseOffsets)) > 0
+	return r.Cause == "log_truncated" || r.Cause == "checkpoint_stale" || r.Cause == "retention_overrun" && len(c.faultsBefore(r.At, LoseOffsets)) > 0
 }
 
 func (c *checker) checkLag() {
@@ -76,7 +80,7 @@ func (c *checker) checkLag() {
 		}
 		if exists && last.Offset != end {
 			c.fail(CaughtUp, func() string {
-				return c.story(log.Partition, last.At, never, nil, "%v ends at %d, but its commit stayed at %d", log.Partition, end, last.Offset)
+				return c.timeline(log.Partition, last.At, never, nil, "%v ends at %d, but its commit stayed at %d", log.Partition, end, last.Offset)
 			})
 		}
 	}

@@ -2,6 +2,9 @@ package check
 
 func (c *checker) checkFencing() {
 	for _, d := range c.Deliveries {
+		if d.Redriven {
+			continue // Its ack ids belong to no assignment.
+		}
 		end := c.endOfAckIDs(d)
 		for _, v := range d.Verdicts {
 			if v.At <= end || v.Reply == nil {
@@ -10,7 +13,7 @@ func (c *checker) checkFencing() {
 			c.staleVerdicts++
 			if len(v.Reply.Refused) < len(v.Indexes) {
 				c.fail(Fenced, func() string {
-					return c.story(d.Partition, d.At, v.At, []line{{v.At, "the verdict is sent"}},
+					return c.timeline(d.Partition, d.At, v.At, []line{{v.At, "the verdict is sent"}},
 						"pod %d accepted a verdict on offset %d of %v, whose ack id had ended at %s", d.Pod, d.Offsets[0], d.Partition, clock(end))
 				})
 			}
@@ -31,7 +34,7 @@ func (c *checker) endOfAckIDs(d *Delivery) Time {
 		end = never
 	}
 	for _, r := range c.Recoveries {
-		if r.Pod == d.Pod && r.Partition == d.Partition && d.At < r.At && (r.Cause == "operator_reset" || r.Cause == "topic_recreated") {
+		if r.Pod == d.Pod && r.Partition == d.Partition && d.At < r.At && (r.Cause == "operator_reset" || r.Cause == "topic_recreated" || r.Cause == "log_truncated") {
 			end = min(end, r.At)
 		}
 	}
@@ -45,7 +48,7 @@ func (c *checker) checkExits() {
 			continue
 		}
 		c.fail(Alive, func() string {
-			return c.story(Partition{}, e.At, e.At, nil, "the sidecar of pod %d exited with %d (asked to: %t) after:\n%s", e.Pod, e.Code, e.Asked, e.LastWords)
+			return c.timeline(Partition{}, e.At, e.At, nil, "the sidecar of pod %d exited with %d (asked to: %t) after:\n%s", e.Pod, e.Code, e.Asked, e.Output)
 		})
 	}
 }
@@ -53,9 +56,9 @@ func (c *checker) checkExits() {
 // checkDrains lets a drain fail, as a stop may, when a fault kept it from committing.
 func (c *checker) checkDrains() {
 	for _, f := range c.Faults {
-		if f.Failure != "" && !c.struck(f.Pod, f.From-aftermath, f.To, outages...) {
+		if f.Kind == Drain && f.Failure != "" && !c.struck(f.Pod, f.From-aftermath, f.To, outages...) {
 			c.fail(Alive, func() string {
-				return c.story(Partition{}, f.From, f.To, nil, "the drain of pod %d failed: %s", f.Pod, f.Failure)
+				return c.timeline(Partition{}, f.From, f.To, nil, "the drain of pod %d failed: %s", f.Pod, f.Failure)
 			})
 		}
 	}

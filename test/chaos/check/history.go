@@ -22,6 +22,21 @@ func (p Partition) String() string { return fmt.Sprintf("%s/%d", p.Topic, p.Inde
 type Log struct {
 	Partition
 	Generation int
+	// Removed marks the records that a truncation cut off. Others took their offsets.
+	Removed bool
+}
+
+// RemovedPart names what a truncation cut off the log.
+func (l Log) RemovedPart() Log {
+	return Log{Partition: l.Partition, Generation: l.Generation, Removed: true}
+}
+
+// Truncation is the cut of a log by an unclean election. A log has at most one.
+type Truncation struct {
+	// At is a time before the election.
+	At     Time
+	Log    Log
+	Offset int64
 }
 
 // History is all that was seen of one run.
@@ -36,7 +51,7 @@ type History struct {
 	Commits     []Commit
 	DeadLetters []DeadLetter
 
-	// Deliveries come from the apps' journals.
+	// Deliveries come from the apps' event logs.
 	Deliveries []*Delivery
 
 	// These come from the sidecars' logs.
@@ -44,7 +59,8 @@ type History struct {
 	Recoveries []Recovery
 	Exits      []Exit
 
-	Faults []Fault
+	Faults      []Fault
+	Truncations []Truncation
 }
 
 // Settings are those of the sidecars that decide what is promised.
@@ -73,6 +89,8 @@ type Commit struct {
 type DeadLetter struct {
 	At     Time
 	Number int64
+	// Offset is its place in that topic.
+	Offset int64
 }
 
 // Delivery is one batch or request, as the app received it.
@@ -81,6 +99,7 @@ type Delivery struct {
 	Pod              int
 	Partition        Partition
 	Numbers, Offsets []int64
+	Redriven         bool
 	Verdicts         []*Verdict
 }
 
@@ -92,6 +111,8 @@ const (
 	Ack    Verb = "ack"
 	Nack   Verb = "nack"
 	Reject Verb = "reject"
+	// Release is a nack that spends no attempt.
+	Release Verb = "release"
 )
 
 // Verdict is the app's word on some records of a delivery. The app notes it
@@ -140,8 +161,8 @@ type Exit struct {
 	Code int
 	// Asked says that it had been sent SIGTERM.
 	Asked bool
-	// LastWords is the end of its output.
-	LastWords string
+	// Output is the end of its output.
+	Output string
 }
 
 // Kind is a kind of fault.
@@ -161,6 +182,10 @@ const (
 	RestartCoordinator Kind = "restart coordinator"
 	KillBroker         Kind = "kill broker"
 	KillCoordinator    Kind = "kill coordinator"
+	FreezeBroker       Kind = "freeze broker"
+	FreezeCoordinator  Kind = "freeze coordinator"
+	TwoBrokersDown     Kind = "two brokers down"
+	UncleanElection    Kind = "unclean election"
 	MoveLeaders        Kind = "move leaders"
 	MoveCoordinator    Kind = "move coordinator"
 	Delay              Kind = "delay"
@@ -171,20 +196,27 @@ const (
 	LoseOffsets        Kind = "lose offsets"
 	RecreateTopic      Kind = "recreate topic"
 	Reset              Kind = "reset"
+	Skip               Kind = "skip"
+	Pause              Kind = "pause"
+	Redrive            Kind = "redrive"
+	Discard            Kind = "discard"
 )
 
 // AllPods is the Pod of a fault that is aimed at none in particular.
 const AllPods = -1
 
-// Fault is something done to the system.
+// Fault is something done to the system. A Pause lasts from the end of its command
+// to the start of the resume.
 type Fault struct {
 	From, To Time
 	Kind     Kind
 	Pod      int
 	// Log is the one that was changed. RecreateTopic gives the old generation and no index.
 	Log Log
-	// Offset is where DeleteRecords made the log start, or where Reset moved the group.
-	Offset int64
-	// Failure is the error with which a Drain ended.
+	// Offset is where DeleteRecords made the log start, where Reset moved the group, or
+	// where the dead-letter topic ended before a Redrive or Discard. A Skip is of the
+	// offsets from Offset to before End.
+	Offset, End int64
+	// Failure is the error with which a Drain or a command ended.
 	Failure string
 }

@@ -9,14 +9,14 @@ func (c *checker) noteDeadLetters() {
 		r := c.byNumber[letter.Number]
 		if r == nil {
 			c.fail(Genuine, func() string {
-				return c.story(Partition{}, letter.At, letter.At, nil, "the dead letter %d is no committed record", letter.Number)
+				return c.timeline(Partition{}, letter.At, letter.At, nil, "the dead letter %d is no committed record", letter.Number)
 			})
 			continue
 		}
-		r.lettered = min(r.lettered, letter.At)
+		r.lettered, c.letters[r] = min(r.lettered, letter.At), append(c.letters[r], letter)
 		failed := func(v visit) bool { return v.At <= letter.At+tick && !v.prompt }
-		if !slices.ContainsFunc(r.visits, failed) {
-			c.fail(Deserved, func() string { return c.storyOf(r, letter.At, "was dead-lettered though the app never failed it") })
+		if !slices.ContainsFunc(slices.Concat(r.visits, c.redriven[r]), failed) && !c.skipped(r, letter.At-aftermath, letter.At+tick) {
+			c.fail(Deserved, func() string { return c.timelineOf(r, letter.At, "was dead-lettered though the app never failed it") })
 		}
 	}
 }
@@ -29,14 +29,14 @@ func (c *checker) noteLosses() {
 			// A reset outranks every other cause, so one that gives the group its first
 			// position in a recreated topic gives the old one up.
 			if commits := c.commits[f.Log]; len(commits) > 0 && commits[0].At+tick >= f.From && commits[0].Offset == f.Offset {
-				c.writeOff(Log{f.Log.Partition, f.Log.Generation - 1}, 0, int64(never), f.From)
+				c.writeOff(Log{Partition: f.Log.Partition, Generation: f.Log.Generation - 1}, 0, int64(never), f.From)
 			}
 		}
 	}
 	for _, r := range c.Recoveries {
 		if !c.noteRecovery(r) {
 			c.fail(Truthful, func() string {
-				return c.story(r.Partition, r.At, r.At, nil, "pod %d moved %v from %d to %d for %s, which no fault accounts for",
+				return c.timeline(r.Partition, r.At, r.At, nil, "pod %d moved %v from %d to %d for %s, which no fault accounts for",
 					r.Pod, r.Partition, r.Old, r.New, r.Cause)
 			})
 		}
@@ -56,6 +56,18 @@ func (c *checker) noteRecovery(r Recovery) (truthful bool) {
 		return c.noteRecreation(r, true) && (r.New == 0 || c.noteDeletion(r, 0))
 	case "operator_reset":
 		return slices.ContainsFunc(c.faultsBefore(r.At, Reset), func(f Fault) bool { return f.Log.Partition == r.Partition && f.Offset == r.New })
+	case "operator_skip":
+		// Each of its records needs a dead letter, unless Kafka has deleted it.
+		for _, f := range c.faultsBefore(r.At, DeleteRecords) {
+			if f.Log.Partition == r.Partition {
+				c.writeOff(f.Log, r.Old, min(r.New, f.Offset), r.At)
+			}
+		}
+		return slices.ContainsFunc(c.faultsBefore(r.At, Skip), func(f Fault) bool {
+			return f.Log.Partition == r.Partition && f.Offset <= r.Old && r.New <= f.End
+		})
+	case "log_truncated":
+		return c.answersTruncation(r)
 	case "offsets_expired", "checkpoint_stale":
 		return len(c.faultsBefore(r.At, LoseOffsets)) > 0
 	}
@@ -81,7 +93,7 @@ func (c *checker) noteDeletion(r Recovery, from int64) (found bool) {
 // it cannot know that it existed, and need not name the cause.
 func (c *checker) noteRecreation(r Recovery, named bool) (found bool) {
 	for _, f := range c.faultsBefore(r.At, RecreateTopic) {
-		old := Log{r.Partition, f.Log.Generation}
+		old := Log{Partition: r.Partition, Generation: f.Log.Generation}
 		if f.Log.Topic == r.Partition.Topic && (named || !slices.ContainsFunc(c.commits[old], func(c Commit) bool { return c.Offset > 0 })) {
 			c.writeOff(old, 0, int64(never), r.At)
 			found = true
@@ -110,7 +122,9 @@ func (c *checker) writeOff(log Log, from, to int64, at Time) {
 func (c *checker) checkAccounted(log Log) {
 	for _, r := range c.byLog[log] {
 		if r.doneAt(0) == never {
-			c.fail(Accounted, func() string { return c.storyOf(r, never, "was neither acknowledged, dead-lettered nor reported lost") })
+			c.fail(Accounted, func() string {
+				return c.timelineOf(r, never, "was neither acknowledged, dead-lettered nor reported lost")
+			})
 		}
 	}
 }

@@ -30,10 +30,12 @@ func (c *checker) checkOrder(p pass) {
 				before = c.passedOver(p, i, v)
 			}
 			if v.index > 0 && v.Offsets[v.index-1] >= r.Offset {
-				c.fail(Ordered, func() string { return c.storyOf(r, v.At, "came behind offset %d in its batch", v.Offsets[v.index-1]) })
+				c.fail(Ordered, func() string {
+					return c.timelineOf(r, v.At, "came behind offset %d in its batch", v.Offsets[v.index-1])
+				})
 			} else if before != nil && c.givesWayAt(p, before) > v.At {
 				c.fail(Ordered, func() string {
-					return c.storyOf(before, v.At, "was open when offset %d, which waits for it, reached pod %d", r.Offset, v.Pod)
+					return c.timelineOf(before, v.At, "was open when offset %d, which waits for it, reached pod %d", r.Offset, v.Pod)
 				})
 			}
 		}

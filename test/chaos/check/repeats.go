@@ -9,8 +9,10 @@ import (
 // or fail its last commit by it: a session time-out and a reconnect.
 const aftermath = 8 * time.Second
 
+var brokerFaults = []Kind{RestartBroker, RestartCoordinator, KillBroker, KillCoordinator, FreezeBroker, FreezeCoordinator, TwoBrokersDown, UncleanElection}
+
 // outages are the faults that can keep a sidecar from committing.
-var outages = []Kind{KillSidecar, FreezeSidecar, Cut, HalfOpen, RestartBroker, RestartCoordinator, KillBroker, KillCoordinator, MoveCoordinator}
+var outages = slices.Concat(brokerFaults, []Kind{KillSidecar, FreezeSidecar, Cut, HalfOpen, MoveCoordinator})
 
 func (c *checker) checkRepeats(log Log) {
 	for _, r := range c.byLog[log] {
@@ -18,7 +20,7 @@ func (c *checker) checkRepeats(log Log) {
 			again := r.visits[i]
 			unexplained := func(v visit) bool { return v.accepted != never && !c.explains(r, v, again) }
 			if !c.explains(r, r.visits[i-1], again) || slices.ContainsFunc(r.visits[:i-1], unexplained) {
-				c.fail(Explained, func() string { return c.storyOf(r, again.At, "came again to pod %d for no reason", again.Pod) })
+				c.fail(Explained, func() string { return c.timelineOf(r, again.At, "came again to pod %d for no reason", again.Pod) })
 			}
 		}
 	}
@@ -55,7 +57,7 @@ func (c *checker) recalled(first, again visit) bool {
 	}
 	// A reply that lists failures acknowledges the rest in the same breath.
 	nackedBefore := func(v *Verdict) bool {
-		return v.Verb == Nack && !v.Status && v.At <= again.At && slices.Min(v.Indexes) < first.index
+		return (v.Verb == Nack || v.Verb == Release) && !v.Status && v.At <= again.At && slices.Min(v.Indexes) < first.index
 	}
 	if slices.ContainsFunc(first.Verdicts, nackedBefore) {
 		return true
@@ -71,7 +73,7 @@ func (c *checker) troubled(pod int, p Partition) []*Delivery {
 	if _, known := c.troubles[key]; !known {
 		c.troubles[key] = nil
 		for _, d := range c.Deliveries {
-			if d.Pod == pod && d.Partition == p && slices.ContainsFunc(c.visitsOf(d), func(v visit) bool { return !v.prompt }) {
+			if d.Pod == pod && d.Partition == p && !d.Redriven && slices.ContainsFunc(c.visitsOf(d), func(v visit) bool { return !v.prompt }) {
 				c.troubles[key] = append(c.troubles[key], d)
 			}
 		}

@@ -11,7 +11,8 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
 )
 
-func (in injector) anyTopic() *topic { return in.topics[in.IntN(len(in.topics))] }
+// anyTopic is never the one for unclean elections.
+func (in injector) anyTopic() *topic { return in.topics[in.IntN(2)] }
 
 // onQuietTopic holds the producer, and has all records in the history before any can vanish.
 func (in injector) onQuietTopic(tp *topic, do func(*topic)) {
@@ -83,11 +84,17 @@ func (in injector) reset() {
 	to := in.cluster.Commits(in.group, tp.name)[partition].At + in.Int64N(3000) - 2000
 	to = min(max(to, tp.starts[partition]), end)
 	in.during(check.Fault{Kind: check.Reset, Pod: check.AllPods, Log: tp.log(partition), Offset: to}, func() {
-		tool := in.startProcess("reset", in.command("offsets", "reset", "--brokers", in.cluster.Addr(),
-			"--only", fmt.Sprintf("%s/%d", tp.name, partition), "--to", fmt.Sprint(to), "--execute", "--timeout", "60s"))
+		args := []string{
+			"offsets", "reset", "--brokers", in.cluster.Addr(),
+			"--only", fmt.Sprintf("%s/%d", tp.name, partition), "--to", fmt.Sprint(to), "--execute", "--timeout", "60s",
+		}
+		if in.scenario.protocol == fixedPartitions {
+			args = append(args, "--partitions", fmt.Sprint(partition))
+		}
+		tool := in.startProcess("reset", in.command(in.binary, args...))
 		<-tool.done
 		if !tool.cmd.ProcessState.Success() {
-			in.t.Errorf("offsets reset failed:\n%s", lastWords(tool))
+			in.t.Errorf("offsets reset failed:\n%s", endOfOutput(tool))
 		}
 	})
 }

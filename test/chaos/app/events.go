@@ -11,7 +11,7 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
 )
 
-// entry is one line of a journal. A verdict refers to its delivery, and a reply
+// entry is one line of an event log. A verdict refers to its delivery, and a reply
 // to its verdict, by the number of that line.
 type entry struct {
 	Of       int             `json:",omitempty"`
@@ -20,8 +20,8 @@ type entry struct {
 	Reply    *check.Reply    `json:",omitempty"`
 }
 
-// journal is unbuffered, so that it outlives kill -9.
-type journal struct {
+// eventLog is unbuffered, so that it outlives kill -9.
+type eventLog struct {
 	epoch time.Time
 
 	mu    sync.Mutex
@@ -29,25 +29,25 @@ type journal struct {
 	lines int
 }
 
-func (j *journal) now() check.Time { return time.Since(j.epoch) }
+func (l *eventLog) now() check.Time { return time.Since(l.epoch) }
 
 // write returns the number of the line.
-func (j *journal) write(e entry) int {
+func (l *eventLog) write(e entry) int {
 	text, err := json.Marshal(e)
-	j.mu.Lock()
-	defer j.mu.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if err == nil {
-		_, err = j.file.Write(append(text, '\n'))
+		_, err = l.file.Write(append(text, '\n'))
 	}
 	if err != nil {
 		panic(err) // The run then fails for an app that ended by itself.
 	}
-	j.lines++
-	return j.lines - 1
+	l.lines++
+	return l.lines - 1
 }
 
-// ReadJournal returns what one app process received and answered.
-func ReadJournal(path string) (deliveries []*check.Delivery, err error) {
+// ReadEvents returns what one app process received and answered.
+func ReadEvents(path string) (deliveries []*check.Delivery, err error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err

@@ -10,18 +10,18 @@ import (
 )
 
 const (
-	// Records whose numbers are multiples of these always fail, or are rejected.
+	// Records whose numbers are multiples of these fail, or are rejected, until they are redriven.
 	poisonEvery, rejectEvery = 20011, 30011
-	// mischiefGap is the mean time between two misdeeds. They go by time and not
+	// mistakeGap is the mean time between two mistakes. They go by time and not
 	// by count, since each may hold a partition up for a whole deadline.
-	mischiefGap = 400 * time.Millisecond
+	mistakeGap = 400 * time.Millisecond
 )
 
-// manner is how the app treats one delivery.
-type manner int
+// behaviour is how the app treats one delivery.
+type behaviour int
 
 const (
-	plain manner = iota
+	plain behaviour = iota
 	slow
 	overdue
 	silent
@@ -31,31 +31,31 @@ const (
 	durable
 )
 
-var misdeeds = []manner{slow, slow, overdue, silent, twice, twice, scattered, scattered, scattered, failing, durable, durable}
+var mistakes = []behaviour{slow, slow, overdue, silent, twice, twice, scattered, scattered, scattered, failing, durable, durable}
 
 // plan is the app's answer to one delivery.
 type plan struct {
-	manner                 manner
+	behaviour              behaviour
 	random                 *rand.Rand
-	good, failed, hopeless []int
+	good, failed, rejected []int
 }
 
-func (a *app) plan(p *parcel) plan {
+func (a *app) plan(p *delivery) plan {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	pl := plan{random: rand.New(rand.NewPCG(a.random.Uint64(), 0))}
-	if now := time.Now(); now.After(a.nextMischief) {
-		a.nextMischief = now.Add(pl.upTo(2 * mischiefGap))
+	if now := time.Now(); now.After(a.nextMistake) {
+		a.nextMistake = now.Add(pl.upTo(2 * mistakeGap))
 		if _, err := os.Stat(a.CalmFile); err != nil {
-			pl.manner = misdeeds[pl.random.IntN(len(misdeeds))]
+			pl.behaviour = mistakes[pl.random.IntN(len(mistakes))]
 		}
 	}
 	unlucky := pl.random.IntN(len(p.Numbers))
 	for i, number := range p.Numbers {
 		switch {
-		case number%rejectEvery == 0:
-			pl.hopeless = append(pl.hopeless, i)
-		case number%poisonEvery == 0, pl.manner == failing && i == unlucky:
+		case number%rejectEvery == 0 && !p.Redriven:
+			pl.rejected = append(pl.rejected, i)
+		case number%poisonEvery == 0 && !p.Redriven, pl.behaviour == failing && i == unlucky:
 			pl.failed = append(pl.failed, i)
 		default:
 			pl.good = append(pl.good, i)
@@ -68,9 +68,9 @@ func (pl plan) upTo(limit time.Duration) time.Duration {
 	return time.Duration(pl.random.Int64N(int64(limit)))
 }
 
-// dawdle takes the time that the app spends on the work.
-func (a *app) dawdle(pl plan) {
-	switch pl.manner {
+// work takes the time that the app spends on the work.
+func (a *app) work(pl plan) {
+	switch pl.behaviour {
 	case slow:
 		time.Sleep(pl.upTo(a.AckDeadline / 3))
 	case overdue:
@@ -80,13 +80,13 @@ func (a *app) dawdle(pl plan) {
 }
 
 // answer carries a plan out by RPC.
-func (a *app) answer(p *parcel, pl plan) {
-	if pl.manner == silent {
+func (a *app) answer(p *delivery, pl plan) {
+	if pl.behaviour == silent {
 		return
 	}
-	a.dawdle(pl)
-	ack := check.Verdict{Verb: check.Ack, Indexes: pl.good, WaitForCommit: pl.manner == durable}
-	if pl.manner == scattered {
+	a.work(pl)
+	ack := check.Verdict{Verb: check.Ack, Indexes: pl.good, WaitForCommit: pl.behaviour == durable}
+	if pl.behaviour == scattered {
 		ack.Indexes = slices.Clone(pl.good)
 		pl.random.Shuffle(len(ack.Indexes), func(i, j int) { ack.Indexes[i], ack.Indexes[j] = ack.Indexes[j], ack.Indexes[i] })
 		half := len(ack.Indexes) / 2
@@ -94,10 +94,14 @@ func (a *app) answer(p *parcel, pl plan) {
 		ack.Indexes = ack.Indexes[half:]
 		time.Sleep(pl.upTo(a.AckDeadline * 3 / 2))
 	}
-	a.send(p, check.Verdict{Verb: check.Reject, Indexes: pl.hopeless})
-	a.send(p, check.Verdict{Verb: check.Nack, Indexes: pl.failed})
+	a.send(p, check.Verdict{Verb: check.Reject, Indexes: pl.rejected})
+	failure := check.Verdict{Verb: check.Nack, Indexes: pl.failed}
+	if a.Consume && pl.behaviour == failing && pl.random.IntN(2) == 0 {
+		failure.Verb = check.Release
+	}
+	a.send(p, failure)
 	a.send(p, ack)
-	if pl.manner == twice {
+	if pl.behaviour == twice {
 		a.send(p, ack)
 	}
 	if len(pl.good) == len(p.Numbers) {

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// leadIn is how much of the time before a violation its story shows.
+	// leadIn is how much of the time before a violation its timeline shows.
 	leadIn = 4 * time.Second
-	// maxLines bounds a story. Its start and its end are kept.
+	// maxLines bounds a timeline. Its start and its end are kept.
 	maxLines = 50
 )
 
@@ -22,11 +22,11 @@ type line struct {
 
 func clock(t Time) string { return fmt.Sprintf("%.3fs", t.Seconds()) }
 
-// storyOf tells what happened to a record up to a time.
-func (c *checker) storyOf(r *record, to Time, format string, args ...any) string {
+// timelineOf tells what happened to a record up to a time.
+func (c *checker) timelineOf(r *record, to Time, format string, args ...any) string {
 	from := to
 	var lines []line
-	for _, v := range r.visits {
+	for _, v := range slices.Concat(r.visits, c.redriven[r]) {
 		from = min(from, v.At)
 		lines = append(lines, v.lines()...)
 	}
@@ -43,12 +43,15 @@ func (c *checker) storyOf(r *record, to Time, format string, args ...any) string
 	if from == never {
 		from = 0
 	}
-	return c.story(r.log.Partition, from, to, lines, "record %d (offset %d of %v, generation %d) %s",
+	return c.timeline(r.log.Partition, from, to, lines, "record %d (offset %d of %v, generation %d) %s",
 		r.Number, r.Offset, r.log.Partition, r.log.Generation, fmt.Sprintf(format, args...))
 }
 
 func (v visit) lines() []line {
 	lines := []line{{v.At, fmt.Sprintf("* pod %d gets it among offsets %d to %d", v.Pod, v.Offsets[0], v.Offsets[len(v.Offsets)-1])}}
+	if v.Redriven {
+		lines[0].text += ", redriven"
+	}
 	for _, verdict := range v.Verdicts {
 		if !slices.Contains(verdict.Indexes, v.index) {
 			continue
@@ -70,8 +73,8 @@ func (v visit) lines() []line {
 	return lines
 }
 
-// story puts the lines among what else befell the partition in the span.
-func (c *checker) story(p Partition, from, to Time, lines []line, format string, args ...any) string {
+// timeline puts the lines among what else befell the partition in the span.
+func (c *checker) timeline(p Partition, from, to Time, lines []line, format string, args ...any) string {
 	for _, l := range c.surroundings(p) {
 		if from-leadIn <= l.at && l.at-tick <= to {
 			lines = append(lines, l)
@@ -136,10 +139,15 @@ func (f Fault) String() string {
 	switch {
 	case f.Kind == Reset || f.Kind == DeleteRecords:
 		text += fmt.Sprintf(" of %v to offset %d", f.Log.Partition, f.Offset)
+	case f.Kind == Skip:
+		text += fmt.Sprintf(" of %v, offsets %d to %d", f.Log.Partition, f.Offset, f.End-1)
 	case f.Pod != AllPods:
 		text += fmt.Sprint(" at pod ", f.Pod)
 	case f.Log.Topic != "":
 		text += " " + f.Log.Topic
+	}
+	if f.Failure != "" {
+		text += " (failed)"
 	}
 	return text + ", until " + clock(f.To)
 }
