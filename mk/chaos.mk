@@ -9,10 +9,22 @@ CHAOS_TEST := TEST_BROKER=kafka go test -count=1 -timeout 0 -v ./test/chaos
 ASAN_BINARY := $(CURDIR)/bin/sidecar-asan
 UNDER_ASAN := TEST_BINARY=$(ASAN_BINARY) LSAN_OPTIONS=suppressions=$(CURDIR)/test/bed/leaks.supp:print_suppressions=0
 
-.PHONY: chaos chaos-publish chaos-mutants soak chaos-asan test-asan build-asan
+.PHONY: chaos chaos-campaign chaos-publish chaos-mutants soak chaos-asan test-asan build-asan
 
 chaos: ## Run SEEDS seeds of faults from SEED on, and check the promises (Linux, Apache Kafka)
 	$(CHAOS_TEST) -run '^TestChaos$$' -seed $(SEED) -seeds $(SEEDS) $(TESTFLAGS)
+
+# A run that fails does not stop the next. The last prints the totals of all three.
+CAMPAIGN_TOTALS := $(CURDIR)/.cache/chaos-totals.json
+CAMPAIGN_RUN = $(MAKE) --no-print-directory chaos TESTFLAGS='-rounds 4 -span 45s -records 1900000 -totals $(CAMPAIGN_TOTALS) $(TESTFLAGS)'
+
+chaos-campaign: ## Run long seeds of faults on Kafka 4.4, 3.9 and 2.8, and print their totals (Linux, Maven)
+	mkdir -p $(dir $(CAMPAIGN_TOTALS)) && rm -f $(CAMPAIGN_TOTALS)
+	failed=0; \
+	$(CAMPAIGN_RUN) SEED=1 SEEDS=12 || failed=1; \
+	$(CAMPAIGN_RUN) SEED=13 SEEDS=3 KAFKA=3.9.1 || failed=1; \
+	$(CAMPAIGN_RUN) SEED=16 SEEDS=3 KAFKA=2.8.2 || failed=1; \
+	exit $$failed
 
 chaos-publish: ## Turn ORDERS orders into invoices under faults, and find one for each (Linux, Apache Kafka)
 	$(CHAOS_TEST) -run '^TestInvoices$$' -seed $(SEED) -orders $(ORDERS) $(TESTFLAGS)

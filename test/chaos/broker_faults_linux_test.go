@@ -77,8 +77,8 @@ func (r *run) createUnsafeTopic(name string, partitions int32) {
 	bed.Must(r.t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
 }
 
-// electUncleanly freezes the follower until the leader has records of its own, and
-// then freezes the leader, so that the follower leads without them.
+// electUncleanly stops the follower until the group has read records that only the leader
+// has. It then freezes the leader, so that the follower comes back to lead without them.
 func (in injector) electUncleanly(tp *topic) {
 	tp.busy.Lock()
 	defer tp.busy.Unlock()
@@ -88,15 +88,14 @@ func (in injector) electUncleanly(tp *topic) {
 		leader, follower = follower, leader
 	}
 	in.during(check.Fault{Kind: check.UncleanElection, Pod: check.AllPods, Log: tp.log(0)}, func() {
-		thawFollower := in.cluster.freeze(int(follower))
-		defer thawFollower()
+		in.cluster.StopBroker(int(follower))
 		in.awaitSoleReplica(tp, leader)
 		in.awaitNewCommit(tp, 2*shortSession)
 		tp.stopFeeding()
 		tp.readBack()
 		before := in.now()
 		defer in.cluster.freeze(int(leader))()
-		thawFollower()
+		in.cluster.StartBroker(int(follower))
 		in.awaitSoleReplica(tp, follower)
 		tp.noteTruncations(before)
 		// The producer learns of the new leader before the old one can take its records.

@@ -3,6 +3,7 @@ package chaos
 import (
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -37,6 +38,8 @@ type run struct {
 	pods   []*pod
 	// numbers is the last number given to a record, and aborted counts those in aborted transactions.
 	numbers, aborted atomic.Int64
+	// spanFrom is when the scenario's span begins, which is after the first commit.
+	spanFrom atomic.Int64
 	// firstCommit is where the run's commits begin in the offsets topic.
 	firstCommit map[int32]int64
 	// commands counts those that an operator has run, and repairing is held for a redrive or a discard.
@@ -72,11 +75,13 @@ func startRun(t *testing.T, c *cluster, s scenario, binary string) *run {
 	r.createTopic(r.deadLetterTopic(), 1, map[string]*string{"message.timestamp.type": new("LogAppendTime")})
 	// Brokers, apps and sidecars share only the wall clock.
 	r.epoch = time.Now().Round(0)
+	r.spanFrom.Store(math.MaxInt64)
 	r.startTopics()
 	for id := range podCount {
 		r.pods = append(r.pods, r.startPod(id))
 	}
 	bed.Eventually(t, "the first commit", func() bool { return len(c.Commits(r.group, r.topics[0].name)) > 0 })
+	r.spanFrom.Store(int64(r.now()))
 	return r
 }
 

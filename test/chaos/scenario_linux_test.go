@@ -107,11 +107,12 @@ func (s scenario) traits() []string {
 
 func nth[T any](n int, choices ...T) T { return choices[n%len(choices)] }
 
-// due is how many records are to be written by a time. After the span a trickle
-// goes on for the faults that take longer.
-func (s scenario) due(now time.Duration) int {
+// due is how many records are to be written by a time, if the span begins at from. Outside
+// it a trickle goes on, for the group's start and for the faults that take longer.
+func (s scenario) due(from, now time.Duration) int {
 	const trickle = 20
-	return int(float64(s.records) * float64(min(now, s.span)+max(now-s.span, 0)/trickle) / float64(s.span))
+	within := min(max(now-from, 0), s.span)
+	return int(float64(s.records) * float64(within+(now-within)/trickle) / float64(s.span))
 }
 
 func (s scenario) String() string {

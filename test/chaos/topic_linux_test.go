@@ -123,7 +123,7 @@ func (tp *topic) startFeeding() {
 		defer p.close()
 		for last := false; !last; time.Sleep(feedInterval) {
 			last = ctx.Err() != nil
-			due := tp.run.scenario.due(tp.run.now())*tp.percent/100 - tp.fed
+			due := tp.run.scenario.due(check.Time(tp.run.spanFrom.Load()), tp.run.now())*tp.percent/100 - tp.fed
 			p.write(due)
 			tp.fed += due
 		}
