@@ -369,3 +369,17 @@ func TestNackOfADoneRecordTakesBackWhatFollows(t *testing.T) {
 	d.Fail(whole(again), ack.Failure{}, d.now)
 	equal(t, "whether the lane goes on", d.wantBatch(2, 1, 2).Follows, false)
 }
+
+// The status and the log read a failing record after they have left the dispatcher's lock.
+func TestRecordThatFailedForTheFormerOwnerOutlastsItsAck(t *testing.T) {
+	start := record.ProgressAt(7)
+	start.Attempts = 1
+	d := newFixture(t, policy(ack.OrderPartition), start)
+	block := record.NewBlock(1, 0, 0)
+	block.Records[0].Offset = 7
+	d.Append(block.Records, block, 1)
+	sent := d.wantBatch(1, 7)
+	failing, _ := d.Head()
+	d.Ack(ack.Ref{Seq: sent.Seq, Offset: ack.Whole})
+	equal(t, "the failing offset", failing.Offset, 7)
+}

@@ -82,12 +82,13 @@ func (l *Ledger) accountHistory(e *entry) {
 }
 
 // isUsualStep tells whether the entry is on the way that most take: it waits, goes out once,
-// and is done by its ack, with nothing left that refers to it.
+// and is done by its ack, with nothing left that refers to it. The status may refer to one
+// with a history, which it can have from the partition's former owner.
 func (e *entry) isUsualStep(to state) bool {
 	if e.state == waiting {
 		return to == waiting || to == out
 	}
-	return e.state == out && to == done && e.delivery == nil && !e.queued && !e.keyBusy
+	return e.state == out && to == done && e.delivery == nil && e.history == nil && !e.queued && !e.keyBusy
 }
 
 // forgetBlock leaves the chunk's memory to the collector. On any way but the usual one, a

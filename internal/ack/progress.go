@@ -120,7 +120,8 @@ func (l *Ledger) suspects(from int64) (span record.Range, crashes int32) {
 	return span, crashes
 }
 
-// Head describes the first record that is not done. The record may be read only until the ledger changes.
+// Head describes the first record that is not done. Unless it has a Failure, the record
+// may be read only until the ledger changes.
 type Head struct {
 	*record.Record
 	Attempts int32
