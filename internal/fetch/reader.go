@@ -88,7 +88,7 @@ func NewReader(f *connect.Factory, group string, budget Budget, partitions int, 
 	r.background.Go(func() { r.poll(ctx) })
 	r.background.Go(func() { r.topics.findBrokers(ctx) })
 	r.background.Go(func() { r.checkQueues(ctx) })
-	r.background.Go(r.relayWakeUps)
+	r.background.Go(func() { r.relayWakeUps(r.wakeIn) })
 	return r, nil
 }
 
@@ -189,12 +189,12 @@ func (r *Reader) apply() error {
 
 // relayWakeUps lets goroutines wait on channels. Waiting inside C would take a
 // thread for each partition.
-func (r *Reader) relayWakeUps() {
-	const idSize = 8
-	buffer := make([]byte, 512*idSize)
+func (r *Reader) relayWakeUps(pipe io.Reader) {
+	const idSize, smallestPipe = 8, 4096
+	buffer := make([]byte, smallestPipe)
 	for {
 		// Writes this small are atomic, so a read never ends inside an id.
-		n, err := io.ReadAtLeast(r.wakeIn, buffer, idSize)
+		n, err := io.ReadAtLeast(pipe, buffer, idSize)
 		if err != nil {
 			return
 		}
@@ -202,6 +202,12 @@ func (r *Reader) relayWakeUps() {
 		r.mu.Lock()
 		for ids := buffer[:n]; len(ids) >= idSize; ids = ids[idSize:] {
 			if q := r.queues[binary.NativeEndian.Uint64(ids)]; q != nil {
+				q.wake()
+			}
+		}
+		// The pipe may have been full. librdkafka then drops a wake-up, and sends no other until that queue is read.
+		if n == smallestPipe {
+			for _, q := range r.queues {
 				q.wake()
 			}
 		}
