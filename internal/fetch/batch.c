@@ -5,21 +5,31 @@
 
 #include "headers.h"
 
-// SMALL_VALUE is the largest value after which messages are taken many at a time. Those
-// that are taken no longer count against the queue's limit.
-enum { SMALL_VALUE = 4096 };
+// SMALL_MESSAGE is the most that the key and value of a small message have.
+enum { SMALL_MESSAGE = 4096 };
+
+static void note_size(partition_queue *q, const rd_kafka_message_t *m) {
+	if (m->key_len + m->len > SMALL_MESSAGE) {
+		q->small_in_a_row = 0;
+	} else if (q->small_in_a_row < TAKEN_MAX) {
+		q->small_in_a_row++;
+	}
+}
 
 // next_message returns NULL if there is none. Each call of librdkafka reads the clock and
-// takes several locks, so it asks for many.
+// takes several locks, so it asks for many. Those no longer count against the queue's limit,
+// so it asks for no more than have been small in a row.
 static rd_kafka_message_t *next_message(partition_queue *q) {
 	if (q->next == q->count) {
-		ssize_t taken = rd_kafka_consume_batch_queue(q->handle, 0, q->taken, q->last_was_small ? TAKEN_MAX : 1);
+		ssize_t taken = rd_kafka_consume_batch_queue(q->handle, 0, q->taken, q->small_in_a_row ? q->small_in_a_row : 1);
 		q->next = q->count = 0;
 		if (taken <= 0) {
 			return NULL;
 		}
 		q->count = (int32_t)taken;
-		q->last_was_small = q->taken[taken - 1]->len <= SMALL_VALUE;
+		for (int32_t i = 0; i < q->count; i++) {
+			note_size(q, q->taken[i]);
+		}
 	}
 	return q->taken[q->next++];
 }

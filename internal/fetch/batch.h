@@ -8,7 +8,9 @@ enum { BATCH_MAX = 1024, TAKEN_MAX = 32, NULL_LENGTH = -1 };
 typedef struct {
 	rd_kafka_queue_t *handle;
 	rd_kafka_message_t *taken[TAKEN_MAX];
-	int32_t next, count, last_was_small;
+	int32_t next, count;
+	// small_in_a_row counts the small messages since the last large one, up to TAKEN_MAX.
+	int32_t small_in_a_row;
 	// parsed counts the messages whose headers could not be read in place.
 	int64_t parsed;
 } partition_queue;
