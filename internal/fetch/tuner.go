@@ -93,8 +93,15 @@ func (t *tuner) observe(stats readerStats, err error, now time.Time) {
 }
 
 // observeIdle stands in for statistics that were not parsed, since nothing has arrived.
-// It keeps the silence out of the rate of the records that come next.
-func (t *tuner) observeIdle(now time.Time) { t.lastAt = now }
+// It keeps the silence out of the rate of the records that come next, and soon ends the
+// growth of fetches, for which every queue is measured a hundred times a second.
+func (t *tuner) observeIdle(now time.Time) {
+	t.lastAt = now
+	if t.fetchGrowth.growing() && now.Sub(t.waitByRate.busyAt) >= idleAfter {
+		t.fetchGrowth.wanted = 0
+		t.resize(now)
+	}
+}
 
 // properties returns the present choices, by librdkafka's names.
 func (t *tuner) properties() map[string]int64 {

@@ -197,6 +197,18 @@ func TestFetchesDoNotGrowOnANarrowLink(t *testing.T) {
 	}
 }
 
+func TestSilenceEndsTheGrowth(t *testing.T) {
+	t.Parallel()
+	m := newModel(1, 200*time.Millisecond, userLimits{})
+	m.run(5 * time.Second)
+	if m.observeIdle(m.now.Add(idleAfter / 4)); !m.fetchGrowth.growing() {
+		t.Fatal("a short silence ends the growth")
+	}
+	if m.observeIdle(m.now.Add(idleAfter)); m.fetchGrowth.growing() || m.fetchMemory() > m.fetchGrowth.budget.Fetch {
+		t.Errorf("after a long one a fetch takes %d bytes, and growing is %v", m.fetchMemory(), m.fetchGrowth.growing())
+	}
+}
+
 func TestUnreadableStatisticsEndTheGrowthAndAreReported(t *testing.T) {
 	t.Parallel()
 	m := newModel(1, 200*time.Millisecond, userLimits{})
