@@ -137,7 +137,7 @@ func (s *session) takesMessages() bool {
 // appUnavailable says why the lane's first record cannot reach the app, or is empty when
 // it can. Without a lane it asks the same of any record.
 func (e *explainer) appUnavailable(l *Lane) string {
-	why := "no stream is open: the app has not called Receive"
+	why := "no stream is open: the app has not connected"
 	if e.settings.Webhook {
 		why = "the webhook accepts no connection"
 	}
