@@ -55,8 +55,8 @@ type Delivery struct {
 	// UnavailableBefore says that it is one record, to which the app has answered
 	// "unavailable" both before and after it took others.
 	UnavailableBefore bool
-	// Follows says that, in partition order, earlier deliveries were open.
-	Follows bool
+	// InOrder says that the ledger keeps partition order, and Follows that earlier deliveries were open then.
+	InOrder, Follows bool
 	// TimeOuts are those of its first record.
 	TimeOuts TimeOuts
 
@@ -146,7 +146,7 @@ func (l *Ledger) open(room Room, capacity int) *Delivery {
 	index := &l.deliveries
 	index.lastSeq++
 	d := &Delivery{Seq: index.lastSeq, holder: room.Holder, slots: make([]slot, 0, capacity), inRequest: room.Request}
-	d.Follows = l.order.strict && len(index.open) > 0
+	d.InOrder, d.Follows = l.order.strict, l.order.strict && len(index.open) > 0
 	index.interrupted = index.interrupted && d.Follows
 	index.bySeq[d.Seq] = d
 	index.open = append(index.open, d)

@@ -15,7 +15,8 @@ type Batch struct {
 	AckID     string
 	Items     []Item
 	// Lane names the sequence that the batch is part of, and Follows says that earlier batches
-	// of it are open. They are set in partition order, for a stream that asks for Lanes.
+	// of it are open. They are set in partition order, for a stream that asks for Lanes,
+	// but not for redriven or parked records.
 	Lane    string
 	Follows bool
 	// Context is set for a request. It ends when the deadline, which Extend moves,

@@ -69,7 +69,8 @@ func (s *session) start(lane *Lane, taken *ack.Delivery, now time.Time) (*openDe
 	lane.started(od)
 
 	batch := lane.batchOf(taken)
-	if s.holder.OpenBatches > 0 {
+	// Batches of redriven or parked records follow no other. In a lane, each would seem to take back the last.
+	if s.holder.OpenBatches > 0 && taken.InOrder {
 		batch.Lane, batch.Follows = batch.AckID[:tokenDigits], taken.Follows
 	}
 	if s.requests != nil {

@@ -56,3 +56,20 @@ func TestAReplayLeavesRoomForLiveRecords(t *testing.T) {
 		equal(t, "live records", countRecords(batchesNow(s)), 1)
 	})
 }
+
+// An app drops what it holds of a lane when a batch of it comes without Follows.
+func TestRedrivenBatchesAreInNoLane(t *testing.T) {
+	t.Parallel()
+	withFixture(t, settings(), func(t *testing.T, r fixture) {
+		records := make([]record.Record, 25)
+		for i := range records {
+			records[i] = record.Record{Offset: int64(i), Origin: &record.Origin{ID: "id", Offset: int64(i)}}
+		}
+		r.AddRedriveLane(record.Partition{Topic: "t"}, records)
+		var lanes []string
+		for _, batch := range batchesNow(r.OpenStream(delivery.StreamOptions{Lanes: true, OpenBatches: 4})) {
+			lanes = append(lanes, batch.Lane)
+		}
+		equal(t, "lanes", lanes, []string{"", "", ""})
+	})
+}

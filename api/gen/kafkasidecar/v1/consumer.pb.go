@@ -918,7 +918,8 @@ type Batch struct {
 	// Stands for those of the records that have no verdict yet.
 	AckId string `protobuf:"bytes,4,opt,name=ack_id,json=ackId,proto3" json:"ack_id,omitempty"`
 	// Set by Consume in partition order. It names the sequence that the batch is
-	// part of: beside its live records a partition may have redriven or replayed ones.
+	// part of: beside its live records a partition may have replayed ones.
+	// It is empty for redriven or parked records, whose batches each stand alone.
 	Lane string `protobuf:"bytes,5,opt,name=lane,proto3" json:"lane,omitempty"`
 	// Set by Consume in partition order, if earlier batches of the lane were open
 	// when this one was sent. Handle it after them.
