@@ -105,7 +105,10 @@ func (s *Scheduler) hold(arrived *wire.Batch) {
 	}
 	if l == nil {
 		l = &lane{partition: p, ordered: s.limits.MaxOpenBatches > 0}
-		// Without a name, as from the first release, no batch follows this one.
+		if l.ordered && arrived.Follows {
+			l.state = releasing // What it follows was given back when the partition was revoked.
+		}
+		// Without a name, as in a redrive or from the first release, no batch follows this one.
 		if l.ordered && arrived.Lane != "" {
 			p.lanes[arrived.Lane] = l
 		}
@@ -154,13 +157,6 @@ func (s *Scheduler) closeLanes(chosen func(*partition) bool, state laneState) {
 	})
 	for _, l := range lanes {
 		s.closeLane(l, state)
-	}
-	if state == takenBack {
-		for _, p := range s.partitions {
-			if chosen(p) {
-				clear(p.lanes)
-			}
-		}
 	}
 }
 

@@ -54,14 +54,12 @@ func (s *Scheduler) partitionSet(named []wire.Partition) partitionSet {
 	return set
 }
 
-// assigned finds something held only after a reconnect, or a recovery that has moved the partition away from it.
-func (s *Scheduler) assigned(named []wire.Partition) {
-	s.endAssignment(s.partitionSet(named), releasing)
-}
-
 func (s *Scheduler) revoked(named []wire.Partition) {
 	gone := s.partitionSet(named)
-	s.endAssignment(gone, takenBack)
+	s.endAssignment(gone)
+	for p := range gone {
+		clear(p.lanes)
+	}
 	for _, job := range s.jobs {
 		if job.Callback == nil && gone.has(job.lane.partition) {
 			s.interrupt(job, ErrRevoked)
@@ -69,8 +67,9 @@ func (s *Scheduler) revoked(named []wire.Partition) {
 	}
 }
 
-func (s *Scheduler) endAssignment(set partitionSet, state laneState) {
-	s.closeLanes(set.has, state)
+// endAssignment releases what is held, since the sidecar still waits for the redriven and replayed records among it.
+func (s *Scheduler) endAssignment(set partitionSet) {
+	s.closeLanes(set.has, releasing)
 	for p := range set {
 		p.draining = len(p.running) > 0
 	}

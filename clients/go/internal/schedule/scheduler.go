@@ -84,7 +84,8 @@ func (s *Scheduler) Receive(r *wire.Response) {
 	case r.Heartbeat != nil:
 		s.limits = *r.Heartbeat
 	case r.Assigned != nil:
-		s.assigned(r.Assigned.Partitions)
+		// Something is held then only after a reconnect, or a recovery that has moved the partition away from it.
+		s.endAssignment(s.partitionSet(r.Assigned.Partitions))
 	case r.Revoking != nil:
 		s.closeLanes(s.partitionSet(r.Revoking.Partitions).has, releasing)
 	case r.Revoked != nil:
@@ -97,6 +98,9 @@ func (s *Scheduler) Receive(r *wire.Response) {
 func (s *Scheduler) Disconnect() {
 	s.limits = wire.Heartbeat{}
 	s.closeLanes(anyPartition, takenBack)
+	for _, p := range s.partitions {
+		clear(p.lanes)
+	}
 	s.outbox.rewind()
 }
 

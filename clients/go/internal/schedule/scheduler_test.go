@@ -185,7 +185,18 @@ func TestRevokedCancelsTheHandlerAndTheNextAssignmentWaitsForIt(t *testing.T) {
 	h.wantNoJob()
 	h.fail(job, Failure{})
 	h.begin("b.7")
-	h.wantSent()
+	h.wantSent("release a.1 a.0")
+}
+
+func TestRevokedGivesBackReplayedRecordsAndThoseThatFollow(t *testing.T) {
+	h := newHarness(t, partitionOrder, 4)
+	first, second := h.newBatch("a", 0, 0, 1), h.newBatch("b", 0, 2, 3)
+	first.Lane, second.Lane, second.Follows = "replay", "replay", true
+	h.Receive(&wire.Response{Batch: first})
+	h.Receive(&wire.Response{Revoked: notice(0)})
+	h.Receive(&wire.Response{Batch: second})
+	h.wantNoJob()
+	h.wantSent("release a b")
 }
 
 func TestHandlerThatOutlivesItsStreamHoldsUpOnlyItsPartition(t *testing.T) {
