@@ -20,7 +20,7 @@ def pausing_handler(record):
 
 
 class Driver:
-    def __init__(self, *, ordered=True, concurrency=16, has_lanes=True, **callbacks):
+    def __init__(self, *, ordered=True, concurrency=16, **callbacks):
         policy = Policy(
             concurrency=concurrency,
             handler_timeout=HANDLER_TIMEOUT,
@@ -36,12 +36,12 @@ class Driver:
         self.callbacks = []
         # For each job that is in its handler: the paused coroutine, and the record.
         self.handlers = {}
-        self._ordered, self._has_lanes = ordered, has_lanes
+        self._ordered = ordered
         self.connect()
 
     def connect(self):
         first = heartbeat(open_batches=4 if self._ordered else 0).heartbeat
-        self.scheduler.connected(first, self.now, has_lanes=self._has_lanes)
+        self.scheduler.connected(first, self.now)
 
     def receive(self, *responses):
         for response in responses:

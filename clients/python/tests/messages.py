@@ -31,13 +31,13 @@ def notice(kind, partition=0, **fields):
     return api.ConsumeResponse(**{kind: {"partitions": partitions, **fields}})
 
 
-def result(verdict_id=0, *, code=None, not_accepted=()):
+def result(verdict_id=0, *, code=None, not_accepted=(), cause=None):
     return api.ConsumeResponse(
         result=api.VerdictResult(
             verdict_id=verdict_id,
             error_code=code.value[0] if code else 0,
             error_message="not this way" if code else "",
-            not_accepted=[{"ack_id": ack_id} for ack_id in not_accepted],
+            not_accepted=[{"ack_id": ack_id, "cause": cause} for ack_id in not_accepted],
         )
     )
 

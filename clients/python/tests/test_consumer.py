@@ -74,6 +74,26 @@ def test_outputs_are_sent_again_if_it_was_the_sidecar_that_was_away(
     assert sidecar.seen[1:6] == ["ack_and_publish a", "AckAndPublish a", "Ack", then, "stream"]
 
 
+def test_a_slow_handler_does_not_keep_the_next_stream_from_other_partitions(sidecar, monkeypatch):
+    monkeypatch.setattr("kafka_sidecar._session.HANDLERS_WAIT", 0.01)
+    sidecar.streams = [
+        [batch("a", [0]), batch("b", [1], partition=1), StatusCode.UNAVAILABLE],
+        [batch("c", [2], partition=1)],
+    ]
+    other_handled = threading.Event()
+
+    def handle(record):
+        if record.offset == 0:
+            other_handled.wait(PATIENCE)
+        elif record.offset == 2:
+            other_handled.set()
+
+    with Consumer(handle):
+        assert other_handled.wait(PATIENCE / 2)
+    assert sidecar.seen[:4] == ["stream", "ack b", "Ack b", "stream"]
+    assert "a" in " ".join(sidecar.seen[4:]).split()
+
+
 def test_a_refusal_ends_the_run(sidecar, run):
     sidecar.streams = [[batch("a", [0]), StatusCode.UNAUTHENTICATED]]
     with pytest.raises(SidecarError, match="not now") as raised:

@@ -28,6 +28,18 @@ def test_a_result_confirms_earlier_verdicts_but_for_those_that_it_may_overtake()
     assert taken(outbox) == ["ack_and_publish b", "ack d"]
 
 
+def test_the_end_of_a_connection_confirms_only_what_it_was_given():
+    outbox = Outbox()
+    outbox.ack(["a"])
+    outbox.take(0)
+    last = outbox.last_number
+    outbox.ack(["b"])
+    outbox.take(0)
+    outbox.confirm_through(last)
+    outbox.rewind()
+    assert taken(outbox) == ["ack b"]
+
+
 def test_plain_acks_are_not_kept_for_ever():
     outbox = Outbox()
     for number in range(3 * CONFIRM_EVERY + 1):

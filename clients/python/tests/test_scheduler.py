@@ -247,3 +247,33 @@ def test_a_callback_that_raises_ends_the_run():
     app.receive(notice("revoked", lost=True), batch("a", [0], partition=1))
     app.finish_callback()
     assert (str(app.scheduler.error), app.running()) == ("lost: True", [])
+
+
+def test_batches_without_a_lane_do_not_take_each_other_back(app):
+    app.receive(batch("a", [0, 1], lane=""), batch("b", [2], lane=""))
+    app.finish(0, 1, 2)
+    assert app.sent() == ["ack a", "ack b"]
+
+
+def test_nothing_passes_a_reject_that_came_too_late(app):
+    app.receive(batch("a", [0, 1]))
+    app.finish(0, outcome=Reject())
+    app.receive(result(app.last_id(), not_accepted=["a0"], cause="CAUSE_EXPIRED"))
+    assert (app.running(), app.sent()) == ([], ["reject a0", "nack a0", "release a1"])
+
+
+def test_a_handler_of_an_earlier_assignment_keeps_its_key():
+    app = Driver(ordered=False)
+    app.receive(batch("a", [5], key=b"k"), notice("assigned"))
+    app.receive(batch("b", [1], key=b"k"), batch("c", [2], key=b"other"))
+    assert app.running() == [2, 5]
+    app.finish(5)
+    assert app.running() == [1, 2]
+
+
+def test_on_assigned_waits_for_the_handlers_of_its_partitions():
+    app = Driver(on_assigned=print)
+    app.receive(batch("a", [5]), batch("b", [9], partition=1), notice("assigned"))
+    assert app.callbacks == []
+    app.finish(5)
+    assert len(app.callbacks) == 1

@@ -49,6 +49,20 @@ def test_a_decoding_error_keeps_the_payload_out_of_the_reason():
     assert "secret" not in reason
 
 
+def test_no_call_has_more_headers_than_the_sidecar_takes():
+    counts = [300_000, 300_000, 400_001]
+    outputs = {
+        index: [api.OutputRecord(headers=[api.Header()] * count)]
+        for index, count in enumerate(counts)
+    }
+    span = Span(batch("a", range(3)).batch, 0, 3)
+    assert [describe(verdict.request()) for verdict in verdicts.for_successes(span, outputs)] == [
+        "ack_and_publish a0",
+        "ack_and_publish a1",
+        "nack a2",
+    ]
+
+
 def test_outputs_are_split_over_calls_and_too_large_ones_fail_their_record():
     mebibytes = [3, 3, 3, 9, 1]
     outputs = {

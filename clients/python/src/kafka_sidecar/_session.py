@@ -22,6 +22,8 @@ MIN_BACKOFF = 0.05
 MAX_BACKOFF = 1.0
 # How long the sidecar has to take the last verdicts.
 FINISH_TIMEOUT = 5.0
+# How long running handlers may put off a reconnect, for which the other partitions wait too.
+HANDLERS_WAIT = 2.0
 
 _FATAL = {
     grpc.StatusCode.NOT_FOUND,
@@ -105,7 +107,7 @@ class Session:
 
     def _consume(self) -> None:
         # First, since a new stream would bring their records again.
-        self._deliver_verdicts()
+        self._deliver_verdicts(timeout=HANDLERS_WAIT)
         try:
             self._stream(ConsumeStream)
         except SidecarError as error:
@@ -113,10 +115,10 @@ class Session:
                 raise
             self._stream(ReceiveStream)
 
-    def _deliver_verdicts(self) -> None:
+    def _deliver_verdicts(self, timeout: float = math.inf) -> None:
         """Waits for running handlers, and sends what the last stream could not."""
         if not self._scheduler.settled or self._outbox.has_unconfirmed:
-            self._use(UnaryCalls, until=lambda: self._scheduler.settled)
+            self._use(UnaryCalls, until=lambda: self._scheduler.settled, timeout=timeout)
 
     def _stream(self, kind: type[Link]) -> None:
         scheduler = self._scheduler
@@ -128,15 +130,15 @@ class Session:
             self._streaming = False
             scheduler.disconnected()
 
-    def _use(self, kind: type[Link], until: Callable[[], bool]) -> None:
-        """Works with a new link until the condition holds, and finishes it. Raises if it breaks."""
+    def _use(self, kind: type[Link], until: Callable[[], bool], timeout: float = math.inf) -> None:
+        """Works with a new link up to the condition or the time-out. Raises if it breaks."""
         link = kind(self._endpoint, self._start.receive.max_message_bytes, self._events.put)
         with closing(link):
             link.open(self._start)
             self._outbox.rewind()
             self._link, self._ended = link, None
             try:
-                self._work(until=lambda: self._ended is not None or until())
+                self._work(until=lambda: self._ended is not None or until(), timeout=timeout)
                 self._finish(link)
             finally:
                 self._link = None
@@ -151,11 +153,13 @@ class Session:
             self._scheduler.release_all()
             self._step()
         link.finish()
+        # A handler may still run. Its verdict is for the next link.
+        last_sent = self._outbox.last_number
         self._work(until=lambda: self._ended is not None, timeout=FINISH_TIMEOUT)
         ended = self._ended or Ended(link, _unavailable("the sidecar does not answer"))
         if ended.error is not None:
             raise ended.error
-        self._outbox.confirm_all()
+        self._outbox.confirm_through(last_sent)
 
     def _back_off(self, error: SidecarError) -> None:
         scheduler, now = self._scheduler, time.monotonic()
@@ -164,9 +168,8 @@ class Session:
         elif now >= self._warning_due and not scheduler.stopping:
             self._warning_due = now + REMINDER_INTERVAL
             self._log.warning(
-                "no connection to the sidecar at %s, reconnecting%s: %s",
+                "no connection to the sidecar at %s, reconnecting: %s",
                 self._endpoint.address,
-                " once the running handlers have returned" if scheduler.handling else "",
                 error,
             )
         self._work(until=lambda: scheduler.stopping, timeout=self._backoff)
@@ -218,8 +221,7 @@ class Session:
         elif not self._streaming and event.response.HasField("heartbeat"):
             self._log.info("connected to the sidecar at %s", self._endpoint.address)
             self._streaming, self._warning_due, self._backoff = True, -math.inf, MIN_BACKOFF
-            has_lanes = isinstance(event.link, ConsumeStream)
-            scheduler.connected(event.response.heartbeat, now, has_lanes=has_lanes)
+            scheduler.connected(event.response.heartbeat, now)
         else:
             scheduler.received(event.response, now)
 

@@ -121,6 +121,7 @@ class Lane:
                 log.warning(
                     "cannot reject %r, so it will be retried: %s", record, result.error_message
                 )
+            if result.error_code or result.not_accepted[0].cause == api.NotAccepted.CAUSE_EXPIRED:
                 self.verdicts.insert(0, Nack(span, verdict.reason))
         elif span.end - span.start > 1:
             self.verdicts[:0] = verdict.split()

@@ -1,6 +1,5 @@
 """Batches requests, and keeps verdicts until the sidecar is known to have them."""
 
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -25,7 +24,8 @@ class Outbox:
         self._releases: list[str] = []
         self._requests: list[api.ConsumeRequest] = []
         self._unconfirmed: dict[int, api.ConsumeRequest] = {}
-        self._numbers = itertools.count(1)
+        # Verdicts are numbered as they are queued.
+        self.last_number = 0
         # When the acks that are held back must go.
         self.due = math.inf
 
@@ -65,8 +65,11 @@ class Outbox:
             if not request.HasField("ack_and_publish"):
                 del self._unconfirmed[number]
 
-    def confirm_all(self) -> None:
-        self._unconfirmed.clear()
+    def confirm_through(self, last: int) -> None:
+        """Says that the sidecar has every verdict up to a number."""
+        self._unconfirmed = {
+            number: request for number, request in self._unconfirmed.items() if number > last
+        }
 
     @property
     def has_unconfirmed(self) -> bool:
@@ -83,7 +86,7 @@ class Outbox:
         self._acks, self.due = [], math.inf
 
     def _add(self, verdict: api.ConsumeRequest, want_result: bool) -> int:
-        number = next(self._numbers)
+        number = self.last_number = self.last_number + 1
         if want_result or number % CONFIRM_EVERY == 0:
             verdict.verdict_id = number
         self._unconfirmed[number] = verdict

@@ -73,13 +73,14 @@ class Scheduler:
         self._runs: dict[Job, _Run] = {}
         self._claims: dict[tuple[object, ...], _Run] = {}
         self._abandoned: list[_Run] = []
+        # The runs that began before their partition was last assigned.
+        self._outdated: dict[Job, _Run] = {}
         self._callbacks: deque[Callback] = deque()
         self._callback: Callback | None = None
         self._to_cancel: list[Work] = []
         # Set from the stream's first heartbeat until it ends.
         self._connected = False
         self._ordered = False
-        self._has_lanes = False
         self._extend_every = math.inf
         self._extend_due = self._runs_due = self._callback_due = self._stop_due = math.inf
         self.stopping = False
@@ -96,10 +97,9 @@ class Scheduler:
         """Whether all that was begun has had its last verdict."""
         return not self.handling and not any(lane.awaited for lane in self._awaiting.values())
 
-    def connected(self, heartbeat: api.Heartbeat, now: float, *, has_lanes: bool) -> None:
+    def connected(self, heartbeat: api.Heartbeat, now: float) -> None:
         self._connected = True
         self._ordered = heartbeat.max_open_batches > 0
-        self._has_lanes = has_lanes
         self._extend_every = heartbeat.ack_deadline.ToNanoseconds() / 3e9 or math.inf
         self._extend_due = now + self._extend_every
 
@@ -141,8 +141,10 @@ class Scheduler:
                 self._take_result(response.result, now)
             case "assigned":
                 partitions = partitions_of(response.assigned)
-                # What is still held of them is from before a recovery.
-                self._close(self._lanes_of(partitions))
+                # What is still held of them is from before a reconnect or a recovery.
+                lanes = self._lanes_of(partitions)
+                self._close(lanes)
+                self._outdated |= {lane.job: self._runs[lane.job] for lane in lanes if lane.job}
                 self._call(policy.on_assigned, partitions)
             case "revoking":
                 self._close(self._lanes_of(partitions_of(response.revoking)))
@@ -162,6 +164,7 @@ class Scheduler:
                     self.stop(now, work.error)
             return
         run = self._runs.pop(work)
+        self._outdated.pop(work, None)
         lane, error = run.lane, work.error
         del self._claims[lane.claim]
         self._ready += run.blocked
@@ -217,7 +220,8 @@ class Scheduler:
             lane = Lane((topic, partition))
             if batch.follows:
                 lane.close()  # What it follows was given back when the partition was revoked.
-            if self._has_lanes:
+            # Without a name, as in a redrive or from the first release, no batch follows this one.
+            if batch.lane:
                 self._named_lanes[name] = lane
         self._hold(lane, Span(batch, 0, len(batch.records)))
 
@@ -292,7 +296,10 @@ class Scheduler:
         room = self._policy.concurrency - len(self._runs)
         if self._callback is not None:
             return []
-        if self._callbacks and room > 0:
+        if self._callbacks:
+            # on_assigned may replace the state that an earlier handler still works on.
+            if room <= 0 or not all(run.abandoned for run in self._outdated.values()):
+                return []
             self._callback = self._callbacks.popleft()
             self._callback_due = now + REMINDER_INTERVAL
             return [self._callback]
@@ -316,8 +323,8 @@ class Scheduler:
         """Returns the run, if any, that the lane's next record must not run beside."""
         if run := self._claims.get(lane.claim):
             return run
-        # The sidecar keeps the records of a key apart, but knows nothing of an abandoned one.
-        for run in self._abandoned:
+        # The sidecar keeps the records of a key apart, but not from those that it has taken back.
+        for run in (*self._abandoned, *self._outdated.values()):
             if run.lane.claim[:2] != lane.claim[:2]:
                 continue
             if lane.ordered or run.lane.ordered:

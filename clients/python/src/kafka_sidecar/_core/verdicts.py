@@ -12,6 +12,7 @@ from .job import Span
 # The sidecar's limits for one call.
 MAX_CALL_BYTES = 8 << 20
 MAX_CALL_OUTPUTS = 100_000
+MAX_CALL_HEADERS = 400_000
 MAX_REASON_BYTES = 1024
 # At least what an ack id and a call's own fields take on the wire, and the frame of an output.
 _ID_BYTES = 128
@@ -78,24 +79,27 @@ def for_successes(span: Span, outputs: dict[int, list[api.OutputRecord]]) -> Ite
     if not outputs:
         yield Ack(span)
         return
-    start, call_bytes, call_outputs = span.start, 0, 0
+    start, call_bytes, call_outputs, call_headers = span.start, 0, 0, 0
     for index in range(span.start, span.end):
         own = outputs.get(index, ())
         size = _ID_BYTES + sum(output.ByteSize() + _FRAME_BYTES for output in own)
-        call_bytes, call_outputs = call_bytes + size, call_outputs + len(own)
-        if call_bytes <= MAX_CALL_BYTES and call_outputs <= MAX_CALL_OUTPUTS:
+        headers = sum(len(output.headers) for output in own)
+        call_bytes += size
+        call_outputs += len(own)
+        call_headers += headers
+        if _fits(call_bytes, call_outputs, call_headers):
             continue
         if start < index:
             yield _success(Span(span.batch, start, index), outputs)
-        start, call_bytes, call_outputs = index, size, len(own)
-        if call_bytes > MAX_CALL_BYTES or call_outputs > MAX_CALL_OUTPUTS:
+        start, call_bytes, call_outputs, call_headers = index, size, len(own), headers
+        if not _fits(call_bytes, call_outputs, call_headers):
             # A request that is too large would end the stream.
             yield Nack(
                 Span(span.batch, index, index + 1),
-                f"the handler's {len(own)} outputs have {size} bytes, "
-                f"and a record may have {MAX_CALL_OUTPUTS} outputs and 8 MiB of them",
+                f"the handler's {len(own)} outputs have {headers} headers and {size} bytes, and a "
+                f"record may have {MAX_CALL_OUTPUTS} outputs, {MAX_CALL_HEADERS} headers and 8 MiB",
             )
-            start, call_bytes, call_outputs = index + 1, 0, 0
+            start, call_bytes, call_outputs, call_headers = index + 1, 0, 0, 0
     if start < span.end:
         yield _success(Span(span.batch, start, span.end), outputs)
 
@@ -108,6 +112,10 @@ def for_failure(span: Span, error: BaseException) -> Nack | Reject:
         return Nack(span, str(error), error.after, isinstance(error, errors.Unavailable))
     # Unlike repr, this leaves out the input that a UnicodeError holds.
     return Nack(span, "".join(traceback.format_exception_only(error)).strip())
+
+
+def _fits(size: int, outputs: int, headers: int) -> bool:
+    return size <= MAX_CALL_BYTES and outputs <= MAX_CALL_OUTPUTS and headers <= MAX_CALL_HEADERS
 
 
 def _success(span: Span, outputs: dict[int, list[api.OutputRecord]]) -> Ack | AckAndPublish:
