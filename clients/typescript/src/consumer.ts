@@ -13,6 +13,10 @@ import { Workers } from "./workers.js";
 
 /** A call with outputs can wait for the ack of a record that only a stream can bring. */
 const RESEND_TIMEOUT_MS = 2000;
+/** How long running handlers may put off a reconnect. */
+const HANDLERS_WAIT_MS = 2000;
+/** How often the log repeats that the sidecar is away. */
+const REMIND_EVERY_MS = 60_000;
 
 /** Tells the scheduler what the stream, the workers and the clock have to say, and does what it decides. */
 export class Consumer {
@@ -25,6 +29,7 @@ export class Consumer {
   #wake: (() => void) | undefined;
   /** 0 unless the sidecar is known to be away. */
   #reconnectMs = 0;
+  #warnedAt = -Infinity;
   #ended = false;
 
   constructor(
@@ -40,13 +45,14 @@ export class Consumer {
   /** Opens one stream after another, until the scheduler has stopped. */
   async run(): Promise<void> {
     try {
+      let closed = false;
       while (!this.#scheduler.stopping) {
-        const closed = await this.#serve();
-        await this.#backOff();
-        // The next stream would bring the records of the running handlers again.
-        await this.#until(() => this.#scheduler.idle);
-        if (!closed) await this.#resend();
+        closed = await this.#serve();
+        await this.#awaitReconnect();
+        if (!this.#scheduler.stopping) await this.#resend();
       }
+      await this.#until(() => this.#scheduler.idle);
+      if (!closed) await this.#resend();
     } finally {
       this.#ended = true;
       clearTimeout(this.#tick);
@@ -69,21 +75,25 @@ export class Consumer {
       onResponse: (response): void => this.#receive(response),
       onSent: (): void => this.#advance(),
     });
-    const { logger } = this.settings;
     try {
       await this.#stream.run();
       return true;
     } catch (error) {
       if (isFatal(error)) this.#scheduler.stop(performance.now(), { error });
-      else if (this.#reconnectMs === 0 && !this.#scheduler.stopping) {
-        logger.warn(`waiting for the sidecar at ${this.endpoint.address}: ${quote((error as Error).message)}`);
-      }
+      else if (!this.#scheduler.stopping) this.#warnOfOutage(error as Error);
       return false;
     } finally {
       this.#stream = undefined;
       this.#scheduler.disconnect();
       this.#advance();
     }
+  }
+
+  #warnOfOutage(error: Error): void {
+    const now = performance.now();
+    if (this.#reconnectMs > 0 && now - this.#warnedAt < REMIND_EVERY_MS) return;
+    this.#warnedAt = now;
+    this.settings.logger.warn(`waiting for the sidecar at ${this.endpoint.address}: ${quote(error.message)}`);
   }
 
   #receive(response: Response): void {
@@ -97,15 +107,14 @@ export class Consumer {
     this.#advance();
   }
 
-  async #backOff(): Promise<void> {
+  /**
+   * Waits out the back-off. It also waits for running handlers, whose records the next stream
+   * would bring again, but not for long, since the other partitions wait too.
+   */
+  async #awaitReconnect(): Promise<void> {
     this.#reconnectMs = Math.min(Math.max(2 * this.#reconnectMs, MIN_RECONNECT_MS), MAX_RECONNECT_MS);
-    let due = false;
-    const timer = setTimeout(() => {
-      due = true;
-      this.#wake?.();
-    }, this.#reconnectMs);
-    await this.#until(() => due || this.#scheduler.stopping);
-    clearTimeout(timer);
+    await this.#untilAtMost(() => this.#scheduler.stopping, this.#reconnectMs);
+    await this.#untilAtMost(() => this.#scheduler.idle, HANDLERS_WAIT_MS);
   }
 
   /**
@@ -116,7 +125,7 @@ export class Consumer {
     if (!this.#outbox.next) return;
     const connection = new Connection(this.endpoint);
     const signal = AbortSignal.timeout(RESEND_TIMEOUT_MS);
-    for (let request = this.#outbox.next; request; request = this.#outbox.next) {
+    for (let request = this.#outbox.seal(); request; request = this.#outbox.seal()) {
       const result = await callVerdict(connection, request, signal).catch(() => undefined);
       if (!result) break;
       this.#outbox.markSent();
@@ -154,6 +163,16 @@ export class Consumer {
       this.#outbox.markSent();
       stream.send(request);
     }
+  }
+
+  async #untilAtMost(condition: () => boolean, limitMs: number): Promise<void> {
+    let due = false;
+    const timer = setTimeout(() => {
+      due = true;
+      this.#wake?.();
+    }, limitMs);
+    await this.#until(() => due || condition());
+    clearTimeout(timer);
   }
 
   async #until(condition: () => boolean): Promise<void> {

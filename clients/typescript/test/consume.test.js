@@ -1,8 +1,9 @@
 // What test/clients cannot make the real sidecar or the conformance app do, against a scripted server.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
 import { test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { Server, ServerCredentials, status } from "@grpc/grpc-js";
@@ -90,6 +91,55 @@ test("an ack that a broken stream may have lost goes by a call, before the next 
   await consume(() => {}, { ...options, signal: stopper.signal });
   assert.deepEqual(events, ["stream", "a0", "stream"]);
   assert.match(options.logger.lines[0], /waiting for the sidecar.*gone/);
+});
+
+test("a slow handler puts off the next stream only briefly, and an ack during a resend is kept", async (t) => {
+  const [stopper, events, turns] = [new AbortController(), [], new EventEmitter()];
+  const batches = ["a", "b", "c"].map((name, partition) => batch(name, [0], { partition }));
+  const options = await serve(t, {
+    consume(call) {
+      if (events.push("stream") > 1) play(call, [batch("d", [0], { partition: 3 })], (ids) => events.push(...ids));
+      else play(call, batches, () => call.emit("error", { code: status.UNAVAILABLE }));
+    },
+    async ack({ request }, answer) {
+      events.push(...request.ackIds);
+      turns.emit("resend");
+      await setImmediate();
+      answer(null, {});
+    },
+  });
+  const handlers = [() => {}, () => once(turns, "resend"), () => once(stopper.signal, "abort"), () => stopper.abort()];
+  await consume(({ partition }) => handlers[partition](), { ...options, signal: stopper.signal });
+  assert.deepEqual(events, ["stream", "a0", "b0", "stream", "d0", "c0"]);
+});
+
+test("outputs that a resend finds forbidden fail their record before the next stream", async (t) => {
+  const [stopper, events] = [new AbortController(), []];
+  const options = await serve(t, {
+    consume(call) {
+      if (events.push("stream") > 1) return stopper.abort();
+      play(call, [batch("a", [0])]);
+      call.on("data", ({ verdictId }) => verdictId && call.emit("error", { code: status.UNAVAILABLE }));
+    },
+    ackAndPublish: (_, answer) => answer({ code: status.PERMISSION_DENIED, details: "not this topic" }),
+    nack({ request }, answer) {
+      events.push(request.reason);
+      answer(null, {});
+    },
+  });
+  await consume((record) => record.emit({ topic: "out", json: 1 }), { ...options, signal: stopper.signal });
+  assert.deepEqual(events, ["stream", "its outputs were refused: not this topic", "stream"]);
+});
+
+test("a long outage is logged every minute", async (t) => {
+  const stopper = new AbortController();
+  let streams = 0;
+  t.mock.method(performance, "now", () => streams * 30_000);
+  const options = await serve(t, {
+    consume: (call) => (++streams > 3 ? stopper.abort() : call.emit("error", { code: status.UNAVAILABLE })),
+  });
+  await consume(() => {}, { ...options, signal: stopper.signal });
+  assert.equal(options.logger.lines.filter((line) => line.startsWith("waiting for the sidecar")).length, 2);
 });
 
 test("callbacks get their notices in order, and an error of one ends the consumer", async (t) => {

@@ -153,6 +153,23 @@ describe("in partition order", () => {
     assert.equal(d.last.failure.unavailable, true);
   });
 
+  test("no ack passes a record whose outputs came too late", () => {
+    const d = new Driver();
+    d.give(batch("a", [0]), batch("b", [1], follows), batch("c", [2], follows));
+    d.end(d.start(0), emits());
+    d.end(d.start(1), null);
+    d.sends("ackAndPublish a0");
+    d.answer({ notAccepted: [{ ackId: "a0", cause: NotAccepted_Cause.EXPIRED }] });
+    d.sends("release b1 c2");
+  });
+
+  test("a revoke gives back replayed records, which the sidecar still waits for", () => {
+    const d = new Driver();
+    d.give(batch("a", [0], { lane: "replay" }), notice("revoked", 0), batch("b", [1], { lane: "replay", ...follows }));
+    d.beginsNothing();
+    d.sends("release a0 b1");
+  });
+
   test("large outputs go in several calls", () => {
     const d = new Driver();
     d.give(batch("a", [0, 1, 2]));
@@ -240,7 +257,7 @@ describe("in the other orders", () => {
     assert.match(signal.reason.message, /revoked/);
     d.beginsNothing();
     d.end(job, FAILS);
-    d.sends();
+    d.sends("release a1 a0");
     d.start(1);
   });
 });
@@ -336,6 +353,14 @@ test("after a disconnect what no result has confirmed goes again, in order", () 
   d.disconnect();
   d.beginsNothing();
   d.sends("ack a2", "ackAndPublish a3");
+});
+
+test("a verdict that is sealed for a call does not grow", () => {
+  const outbox = new Outbox();
+  outbox.add({ verb: "ack", ackIds: ["a"] });
+  const request = outbox.seal();
+  outbox.add({ verb: "ack", ackIds: ["b"] });
+  assert.deepEqual(request.ackIds, ["a"]);
 });
 
 test("a long run of acks asks for results, and no message has too many ids", () => {

@@ -43,7 +43,9 @@ export class Lanes {
     if (!lane || !batch.follows) {
       if (lane) this.#close(lane, "drop");
       lane = this.#create(partition, ordered);
-      // Without a name, as from the first release, no batch follows this one.
+      // What it follows was given back when the partition was revoked.
+      if (ordered && batch.follows) lane.close("release");
+      // Without a name, as in a redrive or from the first release, no batch follows this one.
       if (ordered && batch.lane) this.#named.set(partition, named.set(batch.lane, lane));
     }
     lane.add(batch);
@@ -56,7 +58,11 @@ export class Lanes {
     for (const lane of this.#active) {
       if (!partitions || partitions.has(lane.partition)) this.#close(lane, closing);
     }
-    if (closing === "drop") for (const partition of partitions ?? this.#named.keys()) this.#named.delete(partition);
+  }
+
+  /** Lets no batch follow in the present lanes of some partitions, or of all. */
+  forget(partitions: Iterable<Partition> = this.#named.keys()): void {
+    for (const partition of partitions) this.#named.delete(partition);
   }
 
   /** Acknowledges the successes that wait to share an ack. */

@@ -10,6 +10,8 @@ interface Message {
   request: Request;
   /** Rises in the order of sending. It is the request's id, if that has one. */
   number: number;
+  /** It has been encoded, so no more ids may join it. */
+  sealed: boolean;
   sent: boolean;
   /** Set if the verdict may be refused. */
   onResult?: (result: api.VerdictResult) => void;
@@ -30,7 +32,7 @@ export class Outbox {
   /** The acks and nacks that were sent after the last message that had a result. */
   #unconfirmed: Message[] = [];
 
-  /** What is to be sent next. It may grow until `markSent` is called. */
+  /** What is to be sent next. It may grow until `seal` or `markSent` is called. */
   get next(): Request | undefined {
     return this.#ready[0]?.request;
   }
@@ -49,7 +51,7 @@ export class Outbox {
     for (let from = 0; from < request.ackIds.length; from += MAX_ACK_IDS) {
       const ackIds = request.ackIds.slice(from, from + MAX_ACK_IDS);
       const last = this.#ready.at(-1);
-      const joins = last?.request.verb === request.verb && request.verb !== "nack" && !last.sent;
+      const joins = last?.request.verb === request.verb && request.verb !== "nack" && !last.sealed;
       if (joins && last.request.ackIds.length + ackIds.length <= MAX_ACK_IDS) {
         last.request.ackIds.push(...ackIds);
         continue;
@@ -68,9 +70,18 @@ export class Outbox {
     this.#awaited.set(message.number, message);
   }
 
+  /** Returns `next` for a call, whose answer is its result. It stays next until `markSent` is called. */
+  seal(): Request | undefined {
+    const message = this.#ready[0];
+    if (!message) return undefined;
+    message.sealed = true;
+    message.request.id = message.number;
+    return message.request;
+  }
+
   markSent(): void {
     const message = this.#ready.shift()!;
-    message.sent = true;
+    message.sent = message.sealed = true;
     if (!message.onResult && outlastsStream(message)) this.#unconfirmed.push(message);
   }
 
@@ -93,7 +104,7 @@ export class Outbox {
   }
 
   #push(request: Request): Message {
-    const message = { request, number: ++this.#lastNumber, sent: false };
+    const message = { request, number: ++this.#lastNumber, sealed: false, sent: false };
     this.#ready.push(message);
     return message;
   }

@@ -5,7 +5,7 @@ import { type Failure, quote } from "../failure.js";
 import type { Settings } from "../options.js";
 import type { Response } from "../wire/response.js";
 import { CallbackQueue } from "./callbacks.js";
-import type { Closing, Lane } from "./lane.js";
+import type { Lane } from "./lane.js";
 import { Lanes } from "./lanes.js";
 import type { Outbox } from "./outbox.js";
 import { type Partition, Partitions } from "./partition.js";
@@ -67,8 +67,8 @@ export class Scheduler {
     if (kind === "batch" && value.length > 0) this.#lanes.hold(value, this.#partitions.get(value), this.#ordered);
     else if (kind === "result") this.#takeResult(value);
     else if (kind === "heartbeat") this.#takeLimits(value);
-    // Something is held then only after a recovery, which has moved the partition away from it.
-    else if (kind === "assigned") this.#endAssignment("release", this.#partitions.setOf(value.partitions));
+    // Something is held then only after a reconnect, or a recovery that has moved the partition away from it.
+    else if (kind === "assigned") this.#endAssignment(this.#partitions.setOf(value.partitions));
     else if (kind === "revoking") this.#lanes.close("release", this.#partitions.setOf(value.partitions));
     else if (kind === "revoked") this.#revoke(this.#partitions.setOf(value.partitions));
   }
@@ -78,10 +78,11 @@ export class Scheduler {
     this.#callbacks.add(callback, [...this.#partitions.setOf(callback.partitions)]);
   }
 
-  /** Says that the stream has ended, which takes back all that is held. The next one must wait until `idle`. */
+  /** Says that the stream has ended, which takes back all that is held. Running handlers go on. */
   disconnect(): void {
     this.#ackDeadlineMs = 0;
     this.#lanes.close("drop");
+    this.#lanes.forget();
     this.outbox.rewind();
   }
 
@@ -156,13 +157,15 @@ export class Scheduler {
     }
   }
 
-  #endAssignment(closing: Closing, partitions: Set<Partition>): void {
-    this.#lanes.close(closing, partitions);
+  /** It releases what is held, since the sidecar still waits for the redriven and replayed records among it. */
+  #endAssignment(partitions: Set<Partition>): void {
+    this.#lanes.close("release", partitions);
     for (const partition of partitions) partition.endAssignment();
   }
 
   #revoke(partitions: Set<Partition>): void {
-    this.#endAssignment("drop", partitions);
+    this.#endAssignment(partitions);
+    this.#lanes.forget(partitions);
     for (const [job, lane] of this.#jobs) {
       if (partitions.has(lane.partition)) job.abort("revoked");
     }

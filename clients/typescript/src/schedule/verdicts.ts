@@ -83,13 +83,14 @@ export class Verdicts {
     this.#awaited.delete(verdict);
     if (verdict.verb === "reject") this.rejecting = false;
     const { errorCode, notAccepted } = result;
-    const stale = notAccepted.some(({ cause }) => cause === api.NotAccepted_Cause.STALE);
+    const causes = notAccepted.map(({ cause }) => cause);
     // It counted, or else the sidecar has given up the whole batch.
-    if (!errorCode && (notAccepted.length === 0 || stale)) return;
+    if (!errorCode && (causes.length === 0 || causes.includes(api.NotAccepted_Cause.STALE))) return;
     // A call counts for all its records or for none, so a call for each finds the one that is refused.
     if (verdict.span.length > 1) this.#queue = [...verdict.span.singles().flatMap(acknowledgements), ...this.#queue];
-    // Without an error the record is done already, or comes again.
     else if (errorCode) this.#nackInstead(verdict, errorCode, result.errorMessage);
+    // With another cause the record has its verdict already.
+    else if (causes.includes(api.NotAccepted_Cause.EXPIRED)) this.#retract();
   }
 
   #nackInstead({ span, failure: rejection }: Verdict, code: status, message: string): void {
@@ -101,12 +102,15 @@ export class Verdicts {
       reason: `its outputs were refused: ${message}`,
       unavailable: code === status.UNAVAILABLE,
     };
-    if (this.ordered) {
-      // An ack of a later record would still count, and so would pass this one.
-      this.#queue = this.#queue.map((later) => ({ verb: "release", span: later.span }));
-      this.nacked = true;
-    }
+    this.#retract();
     this.#queue.unshift({ verb: "nack", span, failure });
+  }
+
+  /** Gives back, in partition order, all that is behind a record which comes again. A later ack would pass it. */
+  #retract(): void {
+    if (!this.ordered) return;
+    this.#queue = this.#queue.map((later) => ({ verb: "release", span: later.span }));
+    this.nacked = true;
   }
 }
 

@@ -21,7 +21,7 @@ export async function callVerdict(
     // The responses of all verdicts have the same field.
     return { ...resultOf(request), notAccepted: fromBinary(api.AckResponseSchema, response).notAccepted };
   } catch (error) {
-    if (!hasCode(error, status.FAILED_PRECONDITION, status.INVALID_ARGUMENT)) throw error;
+    if (!hasCode(error, status.FAILED_PRECONDITION, status.INVALID_ARGUMENT, status.PERMISSION_DENIED)) throw error;
     return resultOf(request, error.code, error.message);
   }
 }
