@@ -1,241 +1,158 @@
 package chaos
 
 import (
+	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
-	"net/http/httptest"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/audit"
 )
 
-var orderCount = flag.Int("orders", 0, "run TestInvoices with this many orders for each app")
-
-const (
-	transactionsTopic           = "__transaction_state"
-	orderPartitions, orderKeys  = 6, 996
-	invoiceSession, faultRounds = 6 * time.Second, 3
+var (
+	orderCount  = flag.Int("orders", 0, "run TestInvoices with this many orders in each seed")
+	billingOnly = flag.String("apps", "", "the apps of TestInvoices, with spaces between them; all if empty")
 )
 
-// shop is one group whose app turns orders into invoices. An order's value is its number,
-// and so is its invoice's.
-type shop struct {
-	transport            bed.Transport
-	protocol             bed.Protocol
-	exactlyOnce, parking bool
-
-	t                 *testing.T
-	cluster           *cluster
-	random            *rand.Rand
-	feed              bed.Feed
-	invoices, letters string
-	args              []string
-	sidecars          []*bed.Sidecar
-	ordered           int
-	// handled counts the app's attempts, and retried those after a record was parked.
-	handled, retried atomic.Int64
-}
-
-// TestInvoices checks the sixth promise. The shops run side by side, so each also meets the
-// coordinators' moves that the others make, and the death of a broker.
+// TestInvoices checks the promises about decoding, filters, parking, replays, outputs and transactions.
 func TestInvoices(t *testing.T) {
 	if *orderCount == 0 {
 		t.Skip("run make chaos-publish")
 	}
-	c := startCluster(t, invoiceSession)
-	var running sync.WaitGroup
-	defer running.Wait()
-	for i, s := range []*shop{
-		{transport: bed.OverWebhook, protocol: bed.Cooperative, exactlyOnce: true},
-		{transport: bed.OverStream, protocol: bed.KIP848, exactlyOnce: true},
-		{transport: bed.OverWebhook, protocol: bed.KIP848, exactlyOnce: true, parking: true},
-		{transport: bed.OverStream, protocol: bed.Eager, exactlyOnce: true, parking: true},
-		{transport: bed.OverWebhook, protocol: bed.Cooperative},
-		{transport: bed.OverStream, protocol: bed.Cooperative, parking: true},
-	} {
-		if len(bed.Offered(s.protocol)) == 0 {
-			s.protocol = bed.Cooperative
+	for _, name := range strings.Fields(*billingOnly) {
+		if !slices.ContainsFunc(billingApps, func(a billingApp) bool { return a.name == name }) {
+			t.Fatalf("there is no app %q: use webhook, receive, go, python, asyncio or typescript", name)
 		}
-		s.random = rand.New(rand.NewPCG(uint64(*firstSeed), uint64(i)))
+	}
+	bed.Binary(t)
+	c := startCluster(t, shopSession)
+	// This makes the transactions' log, whose leader the faults move.
+	attempt(t, func(ctx context.Context) error {
+		_, _, err := c.NewClient(kgo.TransactionalID("first")).ProducerID(ctx)
+		return err
+	})
+	total, began := &invoiceTotals{faults: map[string]int{}}, time.Now()
+	seeds := max(*seedCount, 1)
+	for seed := *firstSeed; seed < *firstSeed+seeds; seed++ {
+		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { runShops(t, c.For(t), seed, total) }) {
+			t.Logf("repeat with: make chaos-publish SEED=%d SEEDS=1 ORDERS=%d", seed, *orderCount)
+		}
+	}
+	t.Logf("TOTAL: %d seeds in %v\n%v", seeds, time.Since(began).Round(time.Second), total)
+}
+
+// shopSettingsOf steps through lists whose lengths share no factor, so that a few seeds in
+// a row give each app every value.
+func shopSettingsOf(seed, app int) shopSettings {
+	n := seed + app
+	s := shopSettings{
+		app:         billingApps[app],
+		protocol:    nth(n, bed.Eager, bed.Cooperative, bed.KIP848),
+		exactlyOnce: nth(n, false, true, true, true),
+		ordering:    nth(n, "partition", "key", "key", "none", "key"),
+	}
+	s.parking = s.ordering != "partition"
+	if s.ordering == "partition" && s.app.name == receiveBilling.name {
+		s.ordering = "key" // It answers the records of a batch in any order.
+	}
+	if len(bed.Offered(s.protocol)) == 0 {
+		s.protocol = bed.Cooperative
+	}
+	return s
+}
+
+// runShops runs one shop for each app, side by side. So each also meets the coordinators'
+// moves that the others make, and the death of a broker.
+func runShops(t *testing.T, broker *bed.Broker, seed int, total *invoiceTotals) {
+	var (
+		running, opening, working sync.WaitGroup
+		commits                   map[string][]audit.Commit
+		commitsRead               = make(chan struct{})
+	)
+	defer running.Wait()
+	defer close(commitsRead)
+	for i, app := range billingApps {
+		if only := strings.Fields(*billingOnly); len(only) > 0 && !slices.Contains(only, app.name) {
+			continue
+		}
+		opening.Add(1)
+		working.Add(1)
+		opened, closed, settings := sync.OnceFunc(opening.Done), sync.OnceFunc(working.Done), shopSettingsOf(seed, i)
 		running.Go(func() {
-			t.Run(fmt.Sprintf("%s,%s,exactly-once=%t,parking=%t", s.transport, s.protocol.Name, s.exactlyOnce, s.parking), func(t *testing.T) {
-				s.t, s.cluster = t, &cluster{Broker: c.For(t)}
-				s.run()
+			defer opened()
+			defer closed()
+			t.Run(settings.String(), func(t *testing.T) {
+				s := openShop(t, broker.For(t), settings)
+				s.addPod()
+				s.addPod()
+				s.orderAndAwaitWork(orderKeys)
+				opened()
+				shopInjector{s, rand.New(rand.NewPCG(uint64(seed), uint64(i)))}.inject(shopFaults, *orderCount*app.percent/100)
+				s.close()
+				closed()
+				<-commitsRead
+				total.add(s.judge(commits), shopFaults...)
+				attempt(t, func(ctx context.Context) error { _, err := broker.Admin.DeleteTopics(ctx, s.topics()...); return err })
 			})
 		})
 	}
-	time.Sleep(8 * invoiceSession)
-	var coordinator int
-	bed.Until(t, func() error {
-		found := c.Admin.FindTxnCoordinators(bed.Context(t), "any")["any"]
-		coordinator = int(found.NodeID)
-		return found.Err
+	opening.Wait()
+	total.add(audit.Tally{}, shopFault{name: killCoordinator(t, broker, seed)})
+	working.Wait()
+	commits = shopCommits(t, broker)
+}
+
+// killCoordinator returns the fault's name, once the broker is back.
+func killCoordinator(t *testing.T, broker *bed.Broker, seed int) string {
+	time.Sleep(time.Duration(1+seed%3) * shopSession)
+	name, topic := "kill group coordinator", offsetsTopic
+	if seed%2 == 1 {
+		name, topic = "kill transaction coordinator", transactionsTopic
+	}
+	var leader int
+	bed.Eventually(t, "a leader of "+topic, func() bool {
+		leader = int((&cluster{Broker: broker}).partitions(t, topic)[0].Leader)
+		return leader > 0
 	})
-	c.KillBroker(coordinator)
-	time.Sleep(2 * invoiceSession)
-	c.StartBroker(coordinator)
+	t.Log(time.Now().Format("15:04:05.000 "), name)
+	broker.KillBroker(leader)
+	time.Sleep(shopSession)
+	broker.StartBroker(leader)
+	return name
 }
 
-func (s *shop) run() {
-	s.feed = s.cluster.Feed(orderPartitions)
-	s.invoices, s.letters = s.cluster.Topic(4), s.cluster.Topic(1)
-	s.args = s.protocol.With("--exactly-once="+strconv.FormatBool(s.exactlyOnce), "--ordering", "key", "--dead-letter-topic", s.letters, "--max-attempts", "2")
-	if s.protocol.Name != bed.KIP848.Name {
-		s.args = append(s.args, "-X", fmt.Sprint("session.timeout.ms=", invoiceSession.Milliseconds()))
-	}
-	if s.parking {
-		s.args = append(s.args, "--retry-delays", "1s,2s,2s")
-	}
-	if s.transport == bed.OverWebhook {
-		app := httptest.NewServer(s)
-		s.t.Cleanup(app.Close)
-		s.args = append(s.args, "--webhook", app.URL, "--reply-topic", s.invoices)
-	} else {
-		s.args = append(s.args, "--publish-topic", s.invoices)
-	}
-	s.start()
-	s.start()
-
-	faults := slices.Repeat([]func(){s.kill, s.freeze, s.scale, s.moveCoordinators}, faultRounds)
-	s.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	for i, fault := range faults {
-		s.order((i + 1) * *orderCount / len(faults))
-		fault()
-	}
-	s.feed.WaitLagZero()
-	bed.Eventually(s.t, "the parked orders to be done", s.isIdle)
-	for _, sidecar := range s.sidecars {
-		sidecar.Stop()
-	}
-	s.check()
+// invoiceTotals is safe for concurrent use.
+type invoiceTotals struct {
+	mu     sync.Mutex
+	faults map[string]int
+	tally  audit.Tally
 }
 
-// order adds orders up to the total, and returns once the app is in the middle of them.
-func (s *shop) order(total int) {
-	busy := int(s.handled.Load()) + (total-s.ordered)/4
-	var records []*kgo.Record
-	for ; s.ordered < total; s.ordered++ {
-		records = append(records, &kgo.Record{
-			Topic: s.feed.Topic, Partition: int32(s.ordered % orderPartitions),
-			Key: []byte(strconv.Itoa(s.ordered % orderKeys)), Value: []byte(strconv.Itoa(s.ordered)),
-		})
-	}
-	produced := make(chan error, 1)
-	go func() { produced <- s.cluster.Client.ProduceSync(s.t.Context(), records...).FirstErr() }()
-	bed.Reach(s.t, "orders that the app has seen", busy, func() int { return int(s.handled.Load()) })
-	bed.Must(s.t, <-produced)
-}
-
-func (s *shop) start() {
-	sidecar := s.feed.Run(bed.WithFastRetries(s.args...)...)
-	s.sidecars = append(s.sidecars, sidecar)
-	if s.transport == bed.OverStream {
-		go s.receive(sidecar.Consumer)
+func (t *invoiceTotals) add(tally audit.Tally, faults ...shopFault) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tally.Add(tally)
+	for _, f := range faults {
+		t.faults[f.name]++
 	}
 }
 
-// takeOldest takes the sidecar that is the likeliest to have partitions.
-func (s *shop) takeOldest() *bed.Sidecar {
-	oldest := s.sidecars[0]
-	s.sidecars = s.sidecars[1:]
-	return oldest
-}
-
-func (s *shop) kill() {
-	s.takeOldest().Kill()
-	s.start()
-}
-
-// freeze lasts beyond the session, and sometimes beyond the transaction's time-out too.
-func (s *shop) freeze() {
-	frozen := s.takeOldest()
-	frozen.Freeze()
-	time.Sleep(invoiceSession + time.Duration(2+s.random.IntN(6))*time.Second)
-	frozen.Thaw()
-	s.sidecars = append(s.sidecars, frozen)
-}
-
-func (s *shop) scale() {
-	s.start()
-	time.Sleep(time.Duration(s.random.IntN(2000)) * time.Millisecond)
-	drained := s.takeOldest()
-	drained.Signal(syscall.SIGTERM)
-	if drained.Wait() != 0 {
-		// It says so if a broker's death keeps it from its last commit.
-		s.t.Log(drained.WaitOutput("sidecar: ", "will come again"))
+func (t *invoiceTotals) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var sum int
+	var kinds []string
+	for _, name := range slices.Sorted(maps.Keys(t.faults)) {
+		sum, kinds = sum+t.faults[name], append(kinds, fmt.Sprint(name, " ", t.faults[name]))
 	}
-}
-
-func (s *shop) moveCoordinators() {
-	s.cluster.moveLeaders(s.t, offsetsTopic, s.random)
-	s.cluster.moveLeaders(s.t, s.invoices, s.random)
-	if s.exactlyOnce {
-		s.cluster.moveLeaders(s.t, transactionsTopic, s.random)
-	}
-}
-
-// isIdle tells whether each partition has an owner that has found it, with nothing parked.
-func (s *shop) isIdle() bool {
-	idle := 0
-	for _, sidecar := range s.sidecars {
-		for _, p := range sidecar.Status().GetPartitions() {
-			if p.GetState() == pb.PartitionStatus_STATE_IDLE && p.GetParked() == 0 {
-				idle++
-			}
-		}
-	}
-	return idle == orderPartitions
-}
-
-// check reads with franz-go, which shares no code with the sidecar.
-func (s *shop) check() {
-	t, results := s.t, make([]int, s.ordered)
-	number := func(r *kgo.Record) int {
-		n, err := strconv.Atoi(string(r.Value))
-		bed.Must(t, err)
-		return n
-	}
-	letters := s.cluster.ReadCommitted(s.letters)
-	for _, letter := range letters {
-		results[number(letter)]++
-	}
-	invoices, last := s.cluster.ReadCommitted(s.invoices), map[string]int{}
-	for _, invoice := range invoices {
-		n, key := number(invoice), string(invoice.Key)
-		if results[n]++; results[n] > 1 {
-			continue
-		}
-		if n < last[key] || key != strconv.Itoa(n%orderKeys) {
-			t.Fatalf("the invoice %d has the key %s, and comes after %d", n, key, last[key])
-		}
-		last[key] = n
-	}
-	if lost := slices.Index(results, 0); lost >= 0 {
-		t.Fatalf("the order %d has no invoice and no dead letter", lost)
-	}
-	duplicates, restarts := len(invoices)+len(letters)-s.ordered, 0
-	for _, sidecar := range s.sidecars {
-		restarts += strings.Count(sidecar.Output(), "starting again from what Kafka has stored")
-	}
-	t.Logf("%d orders, %d attempts (%d after parking), %d invoices, %d dead letters, %d duplicates, %d aborted invoices, %d restarts of the last sidecars",
-		s.ordered, s.handled.Load(), s.retried.Load(), len(invoices), len(letters), duplicates, len(s.cluster.ReadAll(s.invoices))-len(invoices), restarts)
-	switch {
-	case s.exactlyOnce && duplicates > 0:
-		t.Errorf("there are duplicates, first of the order %d", slices.IndexFunc(results, func(count int) bool { return count > 1 }))
-	case !s.exactlyOnce && duplicates == 0:
-		t.Error("there are no duplicates without --exactly-once, so the faults were too mild to show anything")
-	case len(letters) > s.ordered/100 || s.parking && s.retried.Load() == 0:
-		t.Error("too many orders were given up, or none was parked")
-	}
+	return fmt.Sprintf("%d faults: %s\n%v", sum, strings.Join(kinds, ", "), t.tally)
 }

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"encoding/json"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
+	"github.com/kafkasidecar/kafka-sidecar/test/chaos/audit"
 	"github.com/kafkasidecar/kafka-sidecar/test/chaos/check"
 )
 
@@ -20,6 +22,9 @@ type mutant struct {
 	name, file, after, insert string
 	// breaks holds the rules that the checker must find broken, among others.
 	breaks []check.Rule
+	// failsAudit, if set, has it run in a shop instead, and is the rule that the audit must find broken.
+	failsAudit  audit.Rule
+	exactlyOnce bool
 }
 
 var mutants = []mutant{{
@@ -50,6 +55,51 @@ var mutants = []mutant{{
 	after:  "func (s *Store) Write(ctx context.Context, checkpoints []recovery.Checkpoint) error {",
 	insert: `checkpoints = nil`,
 	breaks: []check.Rule{check.Forward},
+}, {
+	name:  "commit-before-copy",
+	file:  "internal/ack/parking.go",
+	after: "l.refuseLateVerdicts(e)\n\tl.order.passOn(e)",
+	insert: `
+		if e.Origin == nil {
+			l.leave(e)
+		}`,
+	failsAudit: audit.CopyFirst,
+}, {
+	name:  "key-overtakes",
+	file:  "internal/park/live.go",
+	after: "func (x live) Turn(r *record.Record) ack.Turn {",
+	insert: `
+		if !x.overlaps(x.idOf(r)) {
+			return ack.TurnSend
+		}`,
+	failsAudit: audit.NoOvertaking,
+}, {
+	name:  "output-outside-transaction",
+	file:  "internal/publish/transactions.go",
+	after: "func (t *Transactor) write(ctx context.Context, f *flatRound, commits []fetch.Commit, group *kafka.ConsumerGroupMetadata) error {",
+	insert: `
+		if _, ok := t.producer.(outside); !ok {
+			plain, err := t.parts.Producers.New(context.Background(), false)
+			if err != nil {
+				return err
+			}
+			t.producer = outside{t.producer, plain}
+		}
+		return t.soundWrite(ctx, f, commits, group)
+	}
+	type outside struct {
+		TransactionalProducer
+		plain Producer
+	}
+	func (o outside) Write(ctx context.Context, outputs []record.Output) []delivery.WriteResult { return o.plain.Write(ctx, outputs) }
+	func (t *Transactor) soundWrite(ctx context.Context, f *flatRound, commits []fetch.Commit, group *kafka.ConsumerGroupMetadata) error {`,
+	failsAudit: audit.InTransaction, exactlyOnce: true,
+}, {
+	name:       "filter-error-is-no",
+	file:       "internal/prepare/prepare.go",
+	after:      "matches, err := in.matches(p.filter)",
+	insert:     `; err = nil`,
+	failsAudit: audit.Accounted,
 }}
 
 func (m mutant) source(t *testing.T) string {
@@ -87,6 +137,10 @@ func TestMutants(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			binary := m.build(t)
+			if m.failsAudit != "" {
+				m.catchInShop(t, binary)
+				return
+			}
 			r := startRun(t, startCluster(t, shortSession), scenarioOf(*firstSeed, *faultSpan), binary)
 			r.injectFaults()
 			violations, _ := r.finish()
@@ -99,5 +153,26 @@ func TestMutants(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// catchInShop needs one broker and one fault. Frequent commits fall between a record's parking and its copy.
+func (m mutant) catchInShop(t *testing.T, binary string) {
+	const orders = 20_000
+	bed.NeedKafka(t)
+	broker := bed.Shared(t)
+	s := openShop(t, broker, shopSettings{
+		app: receiveBilling, protocol: bed.Cooperative, ordering: "key", exactlyOnce: m.exactlyOnce, parking: true,
+		binary: binary, moreFlags: []string{"--commit-interval", "10ms"},
+	})
+	s.addPod()
+	shopInjector{s, rand.New(rand.NewPCG(uint64(*firstSeed), 0))}.inject([]shopFault{shopKill}, orders)
+	s.close()
+	violations, _ := s.audit(shopCommits(t, broker))
+	for _, v := range violations {
+		t.Log(v)
+	}
+	if !slices.ContainsFunc(violations, func(v audit.Violation) bool { return v.Rule == m.failsAudit }) {
+		t.Errorf("the audit missed that %s breaks the rule %q", m.name, m.failsAudit)
 	}
 }

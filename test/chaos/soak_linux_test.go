@@ -1,77 +1,99 @@
 package chaos
 
 import (
-	"context"
-	"fmt"
-	"math/rand/v2"
-	"sync"
+	"flag"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
+	pb "github.com/kafkasidecar/kafka-sidecar/api/gen/kafkasidecar/v1"
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
 )
 
-// TestSoak watches two sidecars that live throughout: pod 0 only meets the
-// rebalances, and pod 1 causes some by draining and rejoining. Pod 2 restarts.
+var soakRound = flag.Duration("round", 6*time.Second, "the least time between the drains of TestSoak")
+
+// TestSoak runs a shop with everything on, and watches two sidecars that live throughout.
+// One only meets the rebalances, and the other drains and rejoins in each round. A third restarts.
 func TestSoak(t *testing.T) {
 	if *soakSpan == 0 {
 		t.Skip("run make soak")
 	}
-	const recordsPerSecond = 1500
-	s := scenarioOf(*firstSeed, *soakSpan)
-	// A small budget fills early, so that buffers filling up do not look like a leak.
-	s.records, s.memory = int(recordsPerSecond*soakSpan.Seconds()), "8MiB"
-	binary := bed.Binary(t)
-	// No fault here ends a session, and a busy machine should not either.
-	cluster := startCluster(t, 10*time.Second)
-	// As in the image. Else each rejoin's new threads fill more of glibc's arenas, eight a core.
-	t.Setenv("MALLOC_ARENA_MAX", "2")
-	r := startRun(t, cluster, s, binary)
-	watches := []*watch{newWatch(r.pods[0]), newWatch(r.pods[1])}
+	bed.NeedKafka(t)
+	const ordersPerRound, roundsPerRestart = 1800, 4
+	broker, collector := bed.Shared(t), startCollector(t)
+	s := openShop(t, broker, shopSettings{
+		app: goBilling, protocol: nth(*firstSeed, bed.Eager, bed.Cooperative, bed.KIP848), ordering: "key", exactlyOnce: true, parking: true,
+		// A small budget fills early, so that buffers filling up do not look like a leak.
+		moreFlags: []string{"--memory", "16MiB"},
+	})
+	env := []string{
+		"LD_PRELOAD=" + buildHeapProbe(t), "HEAP_PROBE=" + heapSocket,
+		"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.url, "OTEL_METRIC_EXPORT_INTERVAL=5000",
+		"OTEL_TRACES_SAMPLER=traceidratio", "OTEL_TRACES_SAMPLER_ARG=0.1",
+		// As in the image. Else each rejoin's new threads fill more of glibc's arenas, eight a core.
+		"MALLOC_ARENA_MAX=2",
+	}
+	staying, rejoining, restarting := s.addPod(env...), s.addPod(env...), s.addPod(env...)
+	// A drained sidecar has closed its clients, so the least leak shows there.
+	stays, drained, rejoined := newWatch("staying", staying, 256), newWatch("drained", rejoining, 32), newWatch("rejoined", rejoining, 256)
 
-	ctx, cancel := context.WithTimeout(t.Context(), *soakSpan)
-	defer cancel()
-	var churn sync.WaitGroup
-	defer churn.Wait()
-	for pod, fault := range map[int]func(injector, *pod){1: injector.drainAndRejoin, 2: injector.restartSidecar} {
-		churn.Go(func() {
-			for in := (injector{r, rand.New(rand.NewPCG(uint64(s.seed), uint64(pod)))}); ctx.Err() == nil; time.Sleep(in.between(time.Second, 4*time.Second)) {
-				fault(in, r.pods[pod])
-				r.pods[pod].awaitPartitions()
+	rounds, pace := 0, time.Tick(*soakRound)
+	for began := time.Now(); time.Since(began) < *soakSpan; rounds++ {
+		s.order(ordersPerRound / 2)
+		rejoining.drain()
+		drained.sample()
+		rejoining.rejoin()
+		rejoining.awaitPartitions()
+		s.order(ordersPerRound / 2)
+		if rounds%roundsPerRestart == 0 {
+			restarting.endSidecar(syscall.SIGTERM)
+			restarting.startSidecar()
+			restarting.awaitPartitions()
+		}
+		s.feed.WaitLagZero()
+		<-pace
+		stays.sample()
+		rejoined.sample()
+	}
+	s.close()
+
+	t.Logf("%v for %v: %d rounds, %d exports of traces and %d of metrics", s.shopSettings, *soakSpan, rounds, collector.traces.Load(), collector.metrics.Load())
+	if collector.traces.Load() == 0 || collector.metrics.Load() == 0 {
+		t.Error("the sidecars have exported no traces, or no metrics")
+	}
+	for _, w := range []*watch{stays, drained, rejoined} {
+		w.judge()
+	}
+	s.judge(shopCommits(t, broker))
+}
+
+// awaitPartitions keeps the soak from ending members that are still joining. Those
+// may fail to leave, and then hold every rebalance up for a session time-out.
+func (p *shopPod) awaitPartitions() {
+	p.sidecar.WaitStatus("a partition for "+p.name, func(status *pb.SubscriptionStatus) bool { return len(status.GetPartitions()) > 0 })
+}
+
+// otlpCollector counts exports, and drops them.
+type otlpCollector struct {
+	url             string
+	traces, metrics atomic.Int64
+}
+
+func startCollector(t *testing.T) *otlpCollector {
+	c, routes := &otlpCollector{}, http.NewServeMux()
+	for path, count := range map[string]*atomic.Int64{"/v1/traces": &c.traces, "/v1/metrics": &c.metrics} {
+		routes.HandleFunc(path, func(_ http.ResponseWriter, r *http.Request) {
+			if _, err := io.Copy(io.Discard, r.Body); err == nil {
+				count.Add(1)
 			}
 		})
 	}
-	for ; ctx.Err() == nil; time.Sleep(time.Second) {
-		for _, w := range watches {
-			if err := w.sample(); err != nil {
-				t.Errorf("measuring pod %d: %v", w.pod.id, err)
-				cancel()
-			}
-		}
-	}
-	churn.Wait()
-
-	tally := r.judge()
-	t.Logf("%v for %v: %d drains and restarts, %d assignments of a partition; %v", s, *soakSpan, len(r.history.Faults), len(r.history.Tenures), tally)
-	if len(r.history.Tenures) < int(soakSpan.Seconds())/10 {
-		t.Error("too few partitions moved for a soak")
-	}
-	for _, w := range watches {
-		for _, g := range w.gauges {
-			if summary, grew := g.Growth(); grew {
-				t.Errorf("pod %d leaks %s", w.pod.id, summary)
-			} else {
-				t.Logf("pod %d %s", w.pod.id, summary)
-			}
-		}
-	}
-}
-
-// awaitPartitions keeps the churn from ending members that are still joining. Those
-// may fail to leave, and then hold every rebalance up for a session time-out.
-func (p *pod) awaitPartitions() {
-	bed.Eventually(p.run.t, fmt.Sprint("pod ", p.id, " to get a partition"), func() bool {
-		status, err := p.status()
-		return err == nil && len(status.GetSubscriptions()[0].GetPartitions()) > 0
-	})
+	server := httptest.NewServer(routes)
+	t.Cleanup(server.Close)
+	c.url = server.URL
+	return c
 }

@@ -9,21 +9,32 @@ import (
 type Gauge struct {
 	Name    string
 	Samples []float64
-	// Slack is the rise that is taken for noise, on top of a twentieth of the level.
+	// Slack is the rise over the judged samples that is taken for noise.
 	Slack float64
 }
 
-// Growth compares the medians of the second and the last quarter of the samples.
-// The first quarter is left to warming up.
+// Growth fits a line to the samples, and compares its rise with the slack. The first third
+// is left to warming up. The slope is the median of those between all pairs of samples
+// (Theil and Sen), which spikes do not move.
 func (g Gauge) Growth() (summary string, grew bool) {
-	size := len(g.Samples) / 4
-	if size == 0 {
+	const fewest = 10
+	judged := g.Samples[len(g.Samples)/3:]
+	if len(judged) < fewest {
 		return g.Name + ": too few samples to judge", true
 	}
-	var medians [4]float64
-	for i := range medians {
-		medians[i] = slices.Sorted(slices.Values(g.Samples[i*size : (i+1)*size]))[size/2]
+	var slopes []float64
+	for i, later := range judged {
+		for j, earlier := range judged[:i] {
+			slopes = append(slopes, (later-earlier)/float64(i-j))
+		}
 	}
-	limit := medians[1]*1.05 + g.Slack
-	return fmt.Sprintf("%s: medians by quarter %.0f, limit for the last %.0f, peak %.0f", g.Name, medians, limit, slices.Max(g.Samples)), medians[3] > limit
+	var levels [6]float64
+	for i := range levels {
+		levels[i] = median(g.Samples[i*len(g.Samples)/len(levels) : (i+1)*len(g.Samples)/len(levels)])
+	}
+	slope := median(slopes)
+	rise := slope * float64(len(judged))
+	return fmt.Sprintf("%s: medians by sixth %.0f; the last two thirds rise by %.0f (limit %.0f), or %.2f a round", g.Name, levels, rise, g.Slack, slope), rise > g.Slack
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -11,6 +11,7 @@ func TestGrowth(t *testing.T) {
 		"warming up": {func(step float64) float64 { return min(3*step, 50) }, false},
 		"spikes":     {func(step float64) float64 { return 50 + 500*float64(int(step)%7/6) }, false},
 		"a leak":     {func(step float64) float64 { return 50 + step/4 }, true},
+		"a slow leak under a high level and spikes": {func(step float64) float64 { return 5000 + step/25 + 500*float64(int(step)%7/6) }, true},
 	} {
 		g := Gauge{Name: name, Slack: 2}
 		for step := range 100 {
