@@ -2,7 +2,8 @@
 SEED ?= 1
 SEEDS ?= 30
 SOAK ?= 20m
-ORDERS ?= 100000
+ORDERS ?= 750000
+APPS ?= webhook receive go python asyncio typescript
 
 # Every wait in them has a limit of its own.
 CHAOS_TEST := TEST_BROKER=kafka go test -count=1 -timeout 0 -v ./test/chaos
@@ -26,13 +27,15 @@ chaos-campaign: ## Run long seeds of faults on Kafka 4.4, 3.9 and 2.8, and print
 	$(CAMPAIGN_RUN) SEED=16 SEEDS=3 KAFKA=2.8.2 || failed=1; \
 	exit $$failed
 
-chaos-publish: ## Turn ORDERS orders into invoices under faults, and find one for each (Linux, Apache Kafka)
-	$(CHAOS_TEST) -run '^TestInvoices$$' -seed $(SEED) -orders $(ORDERS) $(TESTFLAGS)
+chaos-publish: SEEDS = 4
+chaos-publish: $(addprefix build-client-,$(filter go python typescript,$(APPS:asyncio=python)))
+chaos-publish: ## Have APPS turn ORDERS orders a seed into invoices under faults, and audit them (Linux, Apache Kafka)
+	$(CHAOS_TEST) -run '^TestInvoices$$' -seed $(SEED) -seeds $(SEEDS) -orders $(ORDERS) -apps '$(APPS)' $(TESTFLAGS)
 
-chaos-mutants: ## Break the sidecar in three ways (or the one named by MUTANT), and see make chaos catch each
+chaos-mutants: ## Break the sidecar in seven ways (or the one named by MUTANT), and see the checkers catch each
 	$(CHAOS_TEST) -run '^TestMutants$$/$(MUTANT)' -mutants -seed $(SEED) $(TESTFLAGS)
 
-soak: ## Rebalance for the time SOAK, and fail if memory, goroutines, threads or descriptors grow
+soak: build-client-go ## Rebalance for the time SOAK with everything on, and fail if memory, goroutines, threads or descriptors grow
 	$(CHAOS_TEST) -run '^TestSoak$$' -seed $(SEED) -soak $(SOAK) $(TESTFLAGS)
 
 build-asan:
