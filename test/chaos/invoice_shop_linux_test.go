@@ -89,7 +89,7 @@ func (s *shop) addPod(env ...string) *shopPod {
 
 func (s *shop) runArgs(p *shopPod) []string {
 	args := bed.WithFastRetries(s.protocol.With(s.feed.Args(
-		"--grpc-listen", p.grpcAddr, "--start", "earliest", "--commit-interval", "100ms",
+		"--grpc-listen", p.grpcAddr, "--start", "earliest", "--commit-interval", "250ms",
 		"--decode", "value", "--schema-registry", s.registry.URL, "--filter", orderFilter,
 		"--ordering", s.ordering, "--exactly-once="+strconv.FormatBool(s.exactlyOnce),
 		"--dead-letter-topic", s.letters, "--max-attempts", strconv.Itoa(shopAttempts),
