@@ -42,6 +42,9 @@ ENV SIDECAR_HEALTH_LISTEN=:7072
 # glibc allows eight arenas for each of the node's cores, whatever the container's
 # limits, and each keeps what librdkafka's threads have freed.
 ENV MALLOC_ARENA_MAX=2
+# Each of Go's threads would also keep a cache of the blocks that it has freed. Those of
+# closed Kafka clients lie all over the heap, and each keeps its page resident.
+ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0
 EXPOSE 7072
 
 # A number, so that the kubelet can check runAsNonRoot.

@@ -5,6 +5,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -34,9 +37,8 @@ func TestSoak(t *testing.T) {
 		"LD_PRELOAD=" + buildHeapProbe(t), "HEAP_PROBE=" + heapSocket,
 		"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.url, "OTEL_METRIC_EXPORT_INTERVAL=5000",
 		"OTEL_TRACES_SAMPLER=traceidratio", "OTEL_TRACES_SAMPLER_ARG=0.1",
-		// As in the image. Else each rejoin's new threads fill more of glibc's arenas, eight a core.
-		"MALLOC_ARENA_MAX=2",
 	}
+	env = append(env, mallocSettings(t)...)
 	staying, rejoining, restarting := s.addPod(env...), s.addPod(env...), s.addPod(env...)
 	// A drained sidecar has closed its clients, so the least leak shows there.
 	stays, drained, rejoined := newWatch("staying", staying, 256), newWatch("drained", rejoining, 32), newWatch("rejoined", rejoining, 256)
@@ -69,6 +71,16 @@ func TestSoak(t *testing.T) {
 		w.judge()
 	}
 	s.judge(shopCommits(t, broker))
+}
+
+// mallocSettings returns the image's variables for glibc.
+func mallocSettings(t *testing.T) (env []string) {
+	dockerfile, err := os.ReadFile(filepath.Join(moduleRoot, "Dockerfile"))
+	bed.Must(t, err)
+	for _, match := range regexp.MustCompile(`(?m)^ENV ((?:MALLOC|GLIBC)_.*)`).FindAllSubmatch(dockerfile, -1) {
+		env = append(env, string(match[1]))
+	}
+	return env
 }
 
 // awaitPartitions keeps the soak from ending members that are still joining. Those
