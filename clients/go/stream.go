@@ -49,7 +49,7 @@ func startStream(ctx context.Context, settings *settings) *stream {
 // close cuts the stream if it has not ended, and waits for its goroutines.
 func (s *stream) close() {
 	s.cancel(nil)
-	for range s.responses { //nolint:revive // What is still on its way is dropped.
+	for range s.responses { // What is still on its way is dropped.
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"runtime"
 	"syscall"
 	"time"
@@ -14,7 +15,7 @@ import (
 
 // appEnvironment adds the variables by which the app finds this sidecar, in place of any that it would inherit.
 func (s *session) appEnvironment(inherited []string, at server.Addresses) []string {
-	environment := append(inherited,
+	environment := append(slices.Clone(inherited),
 		"KAFKA_SIDECAR_ADDRESS="+at.GRPC,
 		"KAFKA_SIDECAR_HTTP_ADDRESS="+at.HTTP,
 		"KAFKA_SIDECAR_BROKER_ADDRESS="+s.kafka.Address(),

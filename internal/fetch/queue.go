@@ -143,8 +143,9 @@ func (q *Queue) seek(offset int64, epoch int32) error {
 func (q *Queue) Read(room int64) Batch {
 	q.reader.draining <- struct{}{}
 	defer func() { <-q.reader.draining }()
+	wakeUps := q.use.wakeUps.Load()
 	batch := q.native.read(min(room, maxReadBytes))
-	q.use.note(batch)
+	q.use.note(batch, wakeUps)
 	return batch
 }
 
@@ -152,6 +153,7 @@ func (q *Queue) Read(room int64) Batch {
 func (q *Queue) Filled() <-chan struct{} { return q.filled }
 
 func (q *Queue) wake() {
+	q.use.wakeUps.Add(1)
 	select {
 	case q.filled <- struct{}{}:
 	default:

@@ -12,14 +12,23 @@ type queueUse struct {
 	recordCost atomic.Int64
 	// readSinceEmpty is memory that may still be held, since a response is freed with its last record.
 	readSinceEmpty atomic.Int64
+	// wakeUps counts them, and emptyAfter is how many had come when the queue was found empty, or -1.
+	wakeUps, emptyAfter atomic.Int64
 }
 
-func (u *queueUse) note(batch Batch) {
+// knownEmpty spares asking librdkafka about thousands of quiet partitions.
+func (u *queueUse) knownEmpty() bool { return u.emptyAfter.Load() == u.wakeUps.Load() }
+
+// note takes a batch, and the count of wake-ups from before it was read.
+func (u *queueUse) note(batch Batch, wakeUps int64) {
 	if records := int64(len(batch.Records)); records > 0 {
 		u.recordCost.Store(batch.Cost / records)
 	}
 	if u.readSinceEmpty.Add(batch.Cost); batch.Emptied {
 		u.readSinceEmpty.Store(0)
+		u.emptyAfter.Store(wakeUps)
+	} else {
+		u.emptyAfter.Store(-1)
 	}
 }
 
@@ -35,7 +44,7 @@ func (u *queueUse) held(records, recordCost, response int64) int64 {
 // heldByQueues estimates the memory of all queues. The caller holds r.mu.
 func (r *Reader) heldByQueues(recordCost, response int64) (memory int64) {
 	for _, q := range r.queues {
-		if q.open {
+		if q.open && !q.use.knownEmpty() {
 			memory += q.use.held(q.native.length(), recordCost, response)
 		}
 	}

@@ -152,12 +152,16 @@ func TestOneStuckPartitionLeavesTheOthersLargeFetches(t *testing.T) {
 func TestQueueHoldsAResponseUntilItsLastRecordIsRead(t *testing.T) {
 	t.Parallel()
 	var use queueUse
-	use.note(Batch{Records: make([]record.Record, 9), Cost: 9000})
-	if held := use.held(1, 10, 1<<20); held != 10_000 {
+	use.note(Batch{Records: make([]record.Record, 9), Cost: 9000}, 0)
+	if held := use.held(1, 10, 1<<20); held != 10_000 || use.knownEmpty() {
 		t.Errorf("with one of ten records left the queue holds %d bytes", held)
 	}
-	use.note(Batch{Emptied: true})
-	if held := use.held(2, 10, 1<<20); held != 2000 {
+	use.note(Batch{Emptied: true}, 0)
+	if !use.knownEmpty() {
+		t.Error("a queue that was emptied would be measured")
+	}
+	use.wakeUps.Add(1)
+	if held := use.held(2, 10, 1<<20); held != 2000 || use.knownEmpty() {
 		t.Errorf("with two new records the queue holds %d bytes", held)
 	}
 }

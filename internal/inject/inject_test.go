@@ -171,7 +171,8 @@ functionConfig:
 	out := run(t, input, Options{}).Manifests
 	want(t, withSidecar(t, out), []string{"deployment/a"})
 	want(t, fmt.Sprint(resourcesOf(t, out)), "[deployment/a podmonitor/a-sidecar]")
-	want(t, strings.HasSuffix(out, input[strings.Index(input, "functionConfig"):]), true)
+	_, functionConfig, _ := strings.Cut(input, "functionConfig")
+	want(t, strings.HasSuffix(out, "functionConfig"+functionConfig), true)
 }
 
 func TestImageIsNeverLatest(t *testing.T) {

@@ -183,7 +183,7 @@ func (s *simulation) sometimesDisturb() {
 		clear(s.openIn[:])
 		s.Disconnect()
 		s.connect()
-	case s.oneIn(60):
+	case s.oneIn(59):
 		s.down = append(s.down, &wire.Response{Revoking: notice(0)})
 	}
 }
