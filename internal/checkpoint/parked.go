@@ -22,3 +22,16 @@ func (s *Store) WithParked() (partitions []record.Partition) {
 	slices.SortFunc(partitions, record.Partition.Compare)
 	return partitions
 }
+
+// LogIDs gives, without I/O, the LogID of each partition's last checkpoint.
+func (s *Store) LogIDs() map[record.Partition]string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ids := map[record.Partition]string{}
+	for p := range s.view.byPartition {
+		if last := s.view.stored(p).Checkpoint; last != nil {
+			ids[p] = last.Position.LogID()
+		}
+	}
+	return ids
+}

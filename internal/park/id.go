@@ -46,6 +46,12 @@ func ParseID(text string) (ID, bool) {
 	return id, valid
 }
 
+// logOf is the Log of the ids that are made from a partition's LogID.
+func logOf(p record.Partition, logID string) uint64 {
+	id, _ := ParseID(record.NewIDs(p, logID).Of(&record.Record{}))
+	return id.Log
+}
+
 // Key is the key of a record's copies and of its tombstone in the retry topic.
 func Key(group string, id ID) []byte { return []byte(group + "/" + id.String()) }
 

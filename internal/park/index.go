@@ -111,9 +111,9 @@ type Index struct {
 // NewIndex starts from what a scan has found, which may be nil, and takes that over. The
 // source is read from the offset next on. Copies that could not be read are given up.
 func NewIndex(rules Rules, found *Found, next int64) *Index {
-	first, _ := ParseID(record.NewIDs(rules.Source, rules.LogID).Of(&record.Record{}))
 	x := &Index{
-		rules: rules, limit: &Limit{}, log: first.Log, generations: map[uint64]int64{}, entries: map[ID]*entry{}, queues: map[uint64]*queue{},
+		rules: rules, limit: &Limit{}, log: logOf(rules.Source, rules.LogID),
+		generations: map[uint64]int64{}, entries: map[ID]*entry{}, queues: map[uint64]*queue{},
 		source:  sourceState{earlier: map[uint64][]ID{}},
 		retries: retryState{loaded: map[int64]*entry{}},
 	}

@@ -1,8 +1,10 @@
 package park
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"strings"
 	"testing"
 
@@ -62,4 +64,38 @@ func TestACopyThatCannotBeReadIsALossUntilItHasATombstone(t *testing.T) {
 	found := f.scan(nil)
 	wantLoss(t, "afterwards", found.Check(), "")
 	equal(t, "left", found.Len(), 1)
+}
+
+func TestAcceptingALossDeletesNoCopyOfAnotherTopic(t *testing.T) {
+	other := record.Partition{Topic: "refunds"}
+	for name, c := range map[string]struct {
+		logIDs  map[record.Partition]string
+		sign    string
+		deleted int
+	}{
+		"another topic's": {map[record.Partition]string{source: "first", other: "id"}, "", 0},
+		"of a former log": {map[record.Partition]string{source: "first", other: "later id"}, "may be of any of the group's topics", 1},
+	} {
+		f := newFixture(t)
+		f.topic = []record.Record{{Key: Key("g", ID{Log: logOf(other, "id")}), Value: []byte("damaged")}}
+		scan := NewScan("g", f.extent())
+		found := scan.Want(source, nil)
+		scan.Add(f.topic)
+		scan.Attribute(func() map[record.Partition]string { return c.logIDs })
+		wantLoss(t, name, found.Check(), c.sign)
+		f.index = NewIndex(Rules{Group: "g", Source: source, LogID: f.logID}, found, 0)
+		equal(t, name+", tombstones", len(f.write()), c.deleted)
+	}
+}
+
+func TestALaterVersionIsNamedBeforeDamage(t *testing.T) {
+	f := newFixture(t)
+	f.parkKeys("ab")
+	f.topic[0].Value[20]++
+	later := &f.topic[1]
+	body := later.Value[:len(later.Value)-crc32.Size]
+	body[len(magic)]++
+	later.Value = binary.BigEndian.AppendUint32(body, checksum(later.Key, body))
+	wantLoss(t, "the cause", f.scan(nil).Check(), "its version is 2")
+	wantLoss(t, "the count", f.scan(nil).Check(), "1 more")
 }

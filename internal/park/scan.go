@@ -1,10 +1,6 @@
 package park
 
-import (
-	"fmt"
-
-	"github.com/kafkasidecar/kafka-sidecar/internal/record"
-)
+import "github.com/kafkasidecar/kafka-sidecar/internal/record"
 
 // Scan works out, from the records of one retry partition in their order, what is
 // parked for some source partitions. It keeps no record's bytes.
@@ -17,7 +13,7 @@ type Scan struct {
 
 // Found is what a scan has found for one source partition.
 type Found struct {
-	source record.Partition
+	source, retries record.Partition
 	// expected is the mark that the partition's position holds, or nil.
 	expected *record.ParkedMark
 	// displaced says that another record stands where that mark's last copy stood.
@@ -25,8 +21,7 @@ type Found struct {
 
 	entries     map[ID]*entry
 	generations map[uint64]int64
-	// unreadable says why for each id whose last copy cannot be read.
-	unreadable map[ID]string
+	unreadable  map[ID]*unreadableCopy
 	// mark is of the copies that were seen, but for First.
 	mark record.ParkedMark
 }
@@ -39,7 +34,8 @@ func NewScan(group string, extent Extent) *Scan {
 // Want has the scan look for a partition's records. It must come before the first Add.
 func (s *Scan) Want(source record.Partition, expected *record.ParkedMark) *Found {
 	f := &Found{
-		source: source, expected: expected, entries: map[ID]*entry{}, generations: map[uint64]int64{}, unreadable: map[ID]string{},
+		source: source, retries: s.extent.Partition, expected: expected,
+		entries: map[ID]*entry{}, generations: map[uint64]int64{}, unreadable: map[ID]*unreadableCopy{},
 		mark: record.ParkedMark{TopicID: s.extent.TopicID, Partition: s.extent.Partition.Number, Epoch: s.extent.Log.Epoch},
 	}
 	s.sources[source.Number] = append(s.sources[source.Number], f)
@@ -69,7 +65,7 @@ func (s *Scan) Add(records []record.Record) {
 			delete(f.unreadable, id)
 			switch {
 			case damage != nil:
-				f.unreadable[id] = fmt.Sprintf("the copy of %v at offset %d of %v cannot be read: %v", id, stored.Offset, s.extent.Partition, damage)
+				f.unreadable[id] = &unreadableCopy{id: id, at: stored.Offset, cause: damage}
 			case c.Topic == f.source.Topic:
 				f.add(&c, stored)
 			}
@@ -97,22 +93,12 @@ func (f *Found) add(c *Copy, stored *record.Record) {
 	f.mark.Last, f.mark.LastKey, f.mark.Epoch = stored.Offset, keySum(stored.Key), max(f.mark.Epoch, stored.Epoch)
 }
 
-// Check fails with a LossError if the records themselves show a loss. A copy that cannot
-// be read counts for each partition of its number, since its topic is unknown.
+// Check fails with a LossError if the records themselves show a loss.
 func (f *Found) Check() error {
 	if f.displaced {
 		return Lost("offset %d of the retry topic's partition %d no longer holds the record that was parked there", f.expected.Last, f.expected.Partition)
 	}
-	first := ""
-	for _, why := range f.unreadable {
-		if first == "" || why < first {
-			first = why
-		}
-	}
-	if first != "" {
-		return Lost("%s", first)
-	}
-	return nil
+	return f.unreadableLoss()
 }
 
 // Len counts the parked records. A nil Found has none.

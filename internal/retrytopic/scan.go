@@ -105,6 +105,7 @@ func (s *Store) serve(ctx context.Context, topic Topic, p record.Partition, shar
 	if err := s.readAll(ctx, extent, func(records []record.Record) bool { scan.Add(records); return true }); err != nil {
 		return extent, err
 	}
+	scan.Attribute(s.parts.Checkpoints.LogIDs)
 	// librdkafka goes on in a topic that was made again without an error.
 	return s.extentOf(ctx, topic, p, false)
 }

@@ -24,6 +24,7 @@ import (
 type Checkpoints interface {
 	Enabled() bool
 	Readable() bool
+	LogIDs() map[record.Partition]string
 	Sync(context.Context) error
 	Documents(...checkpoint.DocumentKind) ([]checkpoint.Document, <-chan struct{})
 	WriteDocuments(context.Context, ...checkpoint.Document) error

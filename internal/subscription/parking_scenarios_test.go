@@ -269,6 +269,31 @@ func TestALossInTheRetryTopicHoldsThePartitionUntilItIsAccepted(t *testing.T) {
 	}
 }
 
+func TestAcceptingALossGivesUpOnlyWhatTheHoldHasNamed(t *testing.T) {
+	runParking(t, longDelay, func(w *world, p *partition, a *app) {
+		accept := func() {
+			_, err := a.pod.sub.AcceptParkedLoss(context.Background(), p.id)
+			w.want(err == nil, "the answer is %v", err)
+			a.workFor(5 * time.Second)
+		}
+		a.startWith("aaa")
+		a.workFor(10 * time.Second)
+		w.change(func() {
+			log := w.retries.logs[0]
+			log.entries[1].Value = []byte("damaged")
+			w.parkedAs[string(log.entries[1].Key)].copyLost = true
+			log.deleteBelow(1)
+			w.noteLostCopies()
+		})
+		a.workFor(15 * time.Second)
+		a.wantStatus(pb.PartitionStatus_STATE_HELD, 0, "starts at offset 1")
+		accept()
+		a.wantStatus(pb.PartitionStatus_STATE_HELD, 0, "it is damaged, so records")
+		accept()
+		w.want(a.partitionStatus().GetState() != pb.PartitionStatus_STATE_HELD, "it does not go on: %v", a.partitionStatus())
+	})
+}
+
 func TestParkedRecordsOfAPartitionThatIsGoneAreReported(t *testing.T) {
 	t.Parallel()
 	inWorld(t, 0, 2, func(w *world) {

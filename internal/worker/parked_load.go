@@ -65,13 +65,14 @@ func (w *Worker) stopRelay(ctx context.Context) error {
 // that ends that must find the partition's owner running.
 func (w *Worker) loadParked(ctx context.Context, mark *record.ParkedMark) (*park.Found, error) {
 	const quietFor = 5 * time.Second
-	began, accepted := time.Now(), false
+	began := time.Now()
+	var accepted *park.LossError
 	w.setLoading(true)
 	defer w.setLoading(false)
 	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
 		found, err := w.parts.RetryTopic.Load(ctx, w.partition, mark)
-		if err == nil && !accepted {
-			err = w.lossIn(found)
+		if err == nil {
+			err = w.lossIn(found, accepted)
 		}
 		switch loss, lost := errors.AsType[*park.LossError](err); {
 		case ctx.Err() != nil:
@@ -79,10 +80,10 @@ func (w *Worker) loadParked(ctx context.Context, mark *record.ParkedMark) (*park
 		case err == nil:
 			return found, nil
 		case lost:
-			if accepted, err = w.holdForDecision(ctx, loss); err != nil {
+			if decided, err := w.holdForDecision(ctx, loss); err != nil {
 				return nil, err
-			} else if accepted {
-				mark = nil
+			} else if decided {
+				accepted, mark = loss, nil
 			}
 		default:
 			if time.Since(began) > quietFor {
@@ -96,14 +97,19 @@ func (w *Worker) loadParked(ctx context.Context, mark *record.ParkedMark) (*park
 	}
 }
 
-func (w *Worker) lossIn(found *park.Found) error {
+// lossIn passes over the loss that was accepted, which may be nil, and over no other: the
+// index deletes the copies that cannot be read, and an upgrade might save those.
+func (w *Worker) lossIn(found *park.Found, accepted *park.LossError) error {
 	switch {
 	case w.displaced != nil:
 		return w.displaced
 	case found == nil:
 		return nil
 	}
-	return found.Check()
+	if err := found.Check(); err != nil && (accepted == nil || err.Error() != accepted.Sign) {
+		return err
+	}
+	return nil
 }
 
 func (w *Worker) setLoading(loading bool) {
