@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"runtime"
 	"strconv"
@@ -67,9 +68,20 @@ type Reader struct {
 
 // NewReader makes a reader for topics that have about so many partitions in all.
 func NewReader(f *connect.Factory, group string, budget Budget, partitions int, log *slog.Logger) (*Reader, error) {
+	return newReader(f, group, budget, partitions, nil, log)
+}
+
+// NewCommittedReader is NewReader that leaves out open and aborted transactions, whatever the user has set.
+func NewCommittedReader(f *connect.Factory, group string, budget Budget, partitions int, log *slog.Logger) (*Reader, error) {
+	return newReader(f, group, budget, partitions, kafka.ConfigMap{"isolation.level": "read_committed"}, log)
+}
+
+func newReader(f *connect.Factory, group string, budget Budget, partitions int, fixed kafka.ConfigMap, log *slog.Logger) (*Reader, error) {
 	// Statistics cost by the partition and by the client, so with many of either they come less often.
 	statsInterval := time.Duration(min(max(200, 2*partitions, 40*budget.Readers), 2000)) * time.Millisecond
-	client, err := f.NewConsumer(group, readerProperties(budget, statsInterval))
+	properties := readerProperties(budget, statsInterval)
+	maps.Copy(properties.Fixed, fixed)
+	client, err := f.NewConsumer(group, properties)
 	if err != nil {
 		return nil, err
 	}

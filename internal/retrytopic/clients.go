@@ -68,8 +68,9 @@ func NewClient(f *connect.Factory, prober *cluster.Prober, group string, log *sl
 	budget := fetch.NewBudget(readerBudget)
 	budget.FixedWait = readerWait
 	return &kafkaClient{
-		prober:     prober,
-		openReader: func() (*fetch.Reader, error) { return fetch.NewReader(f, group, budget, readersAtOnce, log) },
+		prober: prober,
+		// An aborted tombstone, from a time with --exactly-once, must not end its record.
+		openReader: func() (*fetch.Reader, error) { return fetch.NewCommittedReader(f, group, budget, readersAtOnce, log) },
 		readers:    connect.Shared[readerOf]{IdleTimeout: readerIdle},
 	}
 }
