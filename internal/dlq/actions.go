@@ -2,7 +2,9 @@ package dlq
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/kafkasidecar/kafka-sidecar/internal/command"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	"github.com/kafkasidecar/kafka-sidecar/internal/redrive"
 )
@@ -47,7 +49,7 @@ func redriveChosen(to Deliverer) action {
 			byOrigin[letter.Partition] = append(byOrigin[letter.Partition], letter.Record)
 		}
 		before := r.progress
-		return to.Deliver(ctx, byOrigin, func(outcome redrive.Outcome) error {
+		err := to.Deliver(ctx, byOrigin, func(outcome redrive.Outcome) error {
 			for _, offsets := range outcome.Done {
 				for _, offset := range offsets {
 					m.markDone(only(offset))
@@ -58,5 +60,11 @@ func redriveChosen(to Deliverer) action {
 			r.progress.Remaining = before.Remaining - outcome.Acked - outcome.DeadLettered - outcome.Filtered
 			return r.saveAndReport(ctx, m)
 		})
+		// A lane ends early when the app has acknowledged its letters in one call, with outputs,
+		// together with a record of a partition that is then revoked.
+		if err == nil && r.progress.Remaining > before.Remaining-int64(len(chosen)) {
+			return fmt.Errorf("some letters must be delivered again: %w", command.ErrMoved)
+		}
+		return err
 	}
 }

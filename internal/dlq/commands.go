@@ -152,6 +152,11 @@ func (q Queue) runJob(ctx context.Context, job command.Job[arguments, Progress],
 	if before, _ := sum(job.Earlier); before.Total > 0 && r.Choice.IsEmpty() {
 		r.FromStart = false
 	}
+	for _, earlier := range job.Earlier {
+		if p := earlier.Value; p != nil && r.progress.Next.isBefore(p.Next) {
+			r.progress.Next, r.progress.Filtered = p.Next, p.Next.Filtered
+		}
+	}
 	err := r.run(ctx)
 	return r.progress, err
 }

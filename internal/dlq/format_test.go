@@ -65,6 +65,7 @@ func TestTheCommandIsGolden(t *testing.T) {
 	text, err := json.Marshal(map[string]any{
 		"arguments": arguments{Topic: "dead", Ends: []int64{90, 12}, Choice: choose.Choice{Reason: "currency"}, FromStart: true},
 		"report":    Progress{Chosen: 15, Acked: 1, DeadLettered: 2, Discarded: 3, Filtered: 4, Ignored: 5, Total: 102, Remaining: 7, Obstacle: "the group is paused"},
+		"resumable": Progress{Total: 102, Next: cursor{Partition: 1, Offset: 8, Filtered: 4}},
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/choose"
+	"github.com/kafkasidecar/kafka-sidecar/internal/command"
 	"github.com/kafkasidecar/kafka-sidecar/internal/deadletter"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	recovery "github.com/kafkasidecar/kafka-sidecar/internal/recover"
@@ -97,6 +98,9 @@ func (h *history) Deliver(_ context.Context, records map[record.Partition][]reco
 			if h.IntN(5) > 0 {
 				h.want[r.Origin.ID], h.mayBeDone[r.Origin.ID] = Redriven, true
 				outcome.Done[origin] = append(outcome.Done[origin], r.Offset)
+				outcome.Acked++
+			} else {
+				outcome.Filtered++
 			}
 		}
 	}
@@ -302,5 +306,53 @@ func TestALogThatIsReplacedStopsTheCommandThatNoticesIt(t *testing.T) {
 	}
 	if !h.run(arguments{}, countChosen) || h.run(arguments{}, countChosen) {
 		t.Error("the lost discard must stop one command, and only one")
+	}
+}
+
+// The marks cannot tell how far such a redrive has come, since its letters had them before.
+func TestARedriveFromTheStartWithAChoiceGoesOnAfterAHandOver(t *testing.T) {
+	k := newFakeKafka("T")
+	for range 20 {
+		k.add("ours", "red", "1")
+	}
+	job := command.Job[arguments, Progress]{
+		ID: "W", Arguments: arguments{Ends: []int64{k.end}, FromStart: true, Choice: choose.Choice{Reason: "red"}}, Report: func(Progress) {},
+	}
+	delivered := 0
+	for range 3 {
+		batches := 0
+		progress, _ := k.queue().runJob(t.Context(), job, func(_ context.Context, _ *repair, m *marks, chosen []Letter) error {
+			if batches++; batches > 1 {
+				return errCrash
+			}
+			for _, letter := range chosen {
+				if letter.Record.Offset != int64(delivered) {
+					t.Fatalf("offset %d comes after %d letters", letter.Record.Offset, delivered)
+				}
+				delivered++
+				m.markDone(only(letter.Record.Offset))
+			}
+			return nil
+		})
+		job.Earlier = append(job.Earlier, command.Report[Progress]{Value: &progress})
+	}
+	if delivered != 20 {
+		t.Errorf("%d of 20 are delivered", delivered)
+	}
+}
+
+// endsEarly is a Deliverer whose lanes close with nothing done.
+type endsEarly struct{}
+
+func (endsEarly) Deliver(_ context.Context, _ map[record.Partition][]record.Record, tell func(redrive.Outcome) error) error {
+	return tell(redrive.Outcome{})
+}
+
+func TestARedriveWhoseLaneEndsEarlyIsNotDone(t *testing.T) {
+	k := newFakeKafka("T")
+	k.add("ours", "red", "1")
+	job := command.Job[arguments, Progress]{ID: "W", Arguments: arguments{Ends: []int64{k.end}}, Report: func(Progress) {}}
+	if progress, err := k.queue().runJob(t.Context(), job, redriveChosen(endsEarly{})); !errors.Is(err, command.ErrMoved) {
+		t.Errorf("it ends with %v and %+v, and is not claimed again", err, progress)
 	}
 }

@@ -35,6 +35,21 @@ type Progress struct {
 	Remaining int64 `json:"remaining"`
 	// Obstacle is why a record does not get through now. It may quote the app.
 	Obstacle string `json:"obstacle,omitempty"`
+	// Next is where another pod goes on with a redrive that also chooses among redriven
+	// letters. Any other goes on by the marks.
+	Next cursor `json:"next,omitzero"`
+}
+
+// cursor is a place in a pass, which takes the partitions in order. It is a stored format.
+type cursor struct {
+	Partition int32 `json:"partition"`
+	Offset    int64 `json:"offset"`
+	// Filtered is the pass's count up to there.
+	Filtered int64 `json:"filtered,omitempty"`
+}
+
+func (c cursor) isBefore(other cursor) bool {
+	return c.Partition < other.Partition || c.Partition == other.Partition && c.Offset < other.Offset
 }
 
 // repair is one pass over the pending dead letters. It holds the group's lock, unless it is a dry run.
@@ -94,14 +109,20 @@ func (r *repair) left(m *marks) offsetSet {
 	return m.done
 }
 
-// extentOf stops where the partition ended when the command was given, so a record that
-// fails again waits for the next one.
+// extentOf starts at the cursor. It stops where the partition ended when the command was
+// given, so a record that fails again waits for the next one.
 func (r *repair) extentOf(m *marks) deadletter.Extent {
 	extent := m.extent
 	if n := int(extent.Partition.Number); n < len(r.Ends) {
 		extent.To = min(extent.To, r.Ends[n])
 	} else {
 		extent.To = extent.From
+	}
+	switch next := r.progress.Next; {
+	case extent.Partition.Number < next.Partition:
+		extent.To = extent.From
+	case extent.Partition.Number == next.Partition:
+		extent.From = max(extent.From, min(next.Offset, extent.To))
 	}
 	return extent
 }
@@ -120,6 +141,10 @@ func (r *repair) repairPartition(ctx context.Context, topic Topic, m *marks) err
 		}
 		if err := r.act(ctx, r, m, chosen); err != nil {
 			return err
+		}
+		// The next pod must also meet a letter that could not be tested, or nobody would report it.
+		if r.FromStart && !r.Choice.IsEmpty() && r.matcher.Untested() == nil {
+			r.progress.Next = cursor{m.extent.Partition.Number, covered.To, r.progress.Filtered}
 		}
 		if err := r.saveAndReport(ctx, m); err != nil {
 			return err
