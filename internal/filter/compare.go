@@ -27,6 +27,9 @@ func checkNumberComparisons(step interpreter.InterpretableV2) (interpreter.Inter
 		operand, other = other, operand
 	}
 	constant, ok := other.(interpreter.InterpretableConst)
+	if !ok && call.Function() == operators.In {
+		return checkMembership(call), nil
+	}
 	if !ok {
 		return step, nil
 	}
@@ -86,4 +89,62 @@ func isNumber(v ref.Val) bool {
 func isNumberString(v ref.Val) bool {
 	text, ok := v.(types.String)
 	return ok && jsontext.Value(text).Kind() == '0' && jsontext.Value(text).IsValid()
+}
+
+// membership tests whether a list or a map of the record holds a constant, as in 7 in value.ids.
+type membership struct {
+	call      interpreter.InterpretableCall
+	item      ref.Val
+	container interpreter.InterpretableV2
+}
+
+// checkMembership leaves the call as it is unless it looks for a constant number, or a string that holds one.
+func checkMembership(call interpreter.InterpretableCall) interpreter.InterpretableV2 {
+	item, ok := call.Args()[0].(interpreter.InterpretableConst)
+	if !ok || !isNumber(item.Value()) && !isNumberString(item.Value()) {
+		return call
+	}
+	return &membership{call, item.Value(), call.Args()[1]}
+}
+
+func (m *membership) ID() int64 { return m.call.ID() }
+
+func (m *membership) Eval(variables interpreter.Activation) ref.Val {
+	return interpreter.EvalActivation(variables, m.Exec)
+}
+
+func (m *membership) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	operand := m.container.Exec(frame)
+	container, ok := operand.(traits.Container)
+	if !ok {
+		return types.LabelErrNode(m.ID(), types.MaybeNoSuchOverloadErr(operand))
+	}
+	found := container.Contains(m.item)
+	if costs := frame.CostTracker(); costs != nil {
+		costs.EvalBinary(frame, m.ID(), m.call, m.item, operand, found)
+	}
+	if found == types.False && m.meetsOtherKind(operand) {
+		return types.LabelErrNode(m.ID(), types.WrapErr(errNumberAndString))
+	}
+	return found
+}
+
+// meetsOtherKind tells whether the search has compared a number with a string that holds one.
+// The keys of a map are strings in JSON, whatever they are in its schema.
+func (m *membership) meetsOtherKind(container ref.Val) bool {
+	list, ok := container.(traits.Lister)
+	if !ok {
+		fields, ok := container.(traits.Mapper)
+		return ok && isNumber(m.item) && fields.Contains(m.item.ConvertToType(types.StringType)) == types.True
+	}
+	isOtherKind := isNumber
+	if isNumber(m.item) {
+		isOtherKind = isNumberString
+	}
+	for items := list.Iterator(); items.HasNext() == types.True; {
+		if isOtherKind(items.Next()) {
+			return true
+		}
+	}
+	return false
 }
