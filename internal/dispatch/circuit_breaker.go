@@ -3,6 +3,8 @@ package dispatch
 import (
 	"math"
 	"time"
+
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
 // probeWait is how long a probe, or the few deliveries that follow an outage, may
@@ -128,7 +130,7 @@ func (b *circuitBreaker) trip(od *openDelivery, reason string, retryAfter time.D
 	} else if asked.After(b.retryAt) {
 		b.retryAt = asked
 	}
-	b.reason, b.unreachable, b.timedOut = shorten(reason), false, false
+	b.reason, b.unreachable, b.timedOut = record.CutReason(reason), false, false
 }
 
 // connected ends a back-off that only waited for the app to accept connections.

@@ -19,7 +19,7 @@ func (s *session) failure(od *openDelivery, outcome delivery.Outcome, reason str
 		outcome = delivery.Returned
 	}
 	return ack.Failure{
-		Outcome: outcome, Reason: shorten(reason), Request: s.requests != nil,
+		Outcome: outcome, Reason: record.CutReason(reason), Request: s.requests != nil,
 		Alone: od.startedAlone && s.parts.isolation.isLatest(od),
 	}
 }
@@ -52,6 +52,3 @@ func (od *openDelivery) noteFailure(outcome delivery.Outcome) {
 
 // singledOut tells whether the endpoint seems to be unavailable to this record alone.
 func (od *openDelivery) singledOut() bool { return od.UnavailableBefore && !od.breaker.down }
-
-// shorten makes the app's text fit a status and a dead letter's header.
-func shorten(reason string) string { return record.Cut(reason, 1024) }

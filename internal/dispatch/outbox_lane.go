@@ -23,7 +23,7 @@ func (u *unit) deadLetter(reason string) {
 	u.outputs, u.refusal, u.failedTopic = nil, "", ""
 	for _, in := range u.inputs {
 		attempts := in.lane.ledger.Attempts(in.Offset) + 1
-		letter := ack.DeadLetter{Record: in.Record, Attempts: attempts, Outcome: delivery.OutputRefused, Reason: shorten(reason)}
+		letter := ack.DeadLetter{Record: in.Record, Attempts: attempts, Outcome: delivery.OutputRefused, Reason: record.CutReason(reason)}
 		u.letters = append(u.letters, in.lane.deadLetter(letter))
 	}
 }

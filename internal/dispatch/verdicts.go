@@ -8,6 +8,7 @@ import (
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
 // Settler routes the app's verdicts to the subscriptions that their ack ids came from.
@@ -168,7 +169,7 @@ func (s *session) applyVerdict(od *openDelivery, ref ack.Ref, v verdict, now tim
 		result = od.lane.acknowledge(ref, v.unit)
 	case delivery.Reject:
 		od.noteFailure(delivery.Refused)
-		result = ledger.Reject(ref, shorten(cmp.Or(v.Reason, "the app rejected the record")))
+		result = ledger.Reject(ref, record.CutReason(cmp.Or(v.Reason, "the app rejected the record")))
 	case delivery.Nack:
 		result = ledger.Fail(ref, s.nackFailure(od, v.Verdict), now)
 	case delivery.Release:

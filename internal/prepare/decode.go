@@ -114,7 +114,7 @@ type failure struct {
 func (d *decoding) part(part schema.Part, data []byte, headers []record.Header) ([]byte, *record.Schema, failure) {
 	frame, err := schema.ReadFrame(part, data, headers)
 	if err != nil {
-		return nil, nil, failure{readiness: record.Undecodable, why: shorten(err.Error())}
+		return nil, nil, failure{readiness: record.Undecodable, why: record.CutReason(err.Error())}
 	}
 	last := &d.last[part]
 	entry := last.entry
@@ -128,7 +128,7 @@ func (d *decoding) part(part schema.Part, data []byte, headers []record.Header) 
 		d.written += failureCost
 		_, proven := d.decoder.proven.Load(frame.ID)
 		why := fmt.Sprintf("the %v does not fit schema %v: %v", part, frame.ID, err)
-		return nil, nil, failure{readiness: record.Undecodable, why: shorten(why), unprovenSchema: !proven}
+		return nil, nil, failure{readiness: record.Undecodable, why: record.CutReason(why), unprovenSchema: !proven}
 	}
 	d.scratch = json
 	d.written += len(json)
@@ -144,9 +144,9 @@ func lookupFailure(err error) failure {
 	case errors.Is(err, registry.ErrFetching):
 		return failure{readiness: record.AwaitsSchema}
 	case errors.Is(err, registry.ErrUnknown), errors.Is(err, registry.ErrUnusable):
-		return failure{readiness: record.NoSchema, why: shorten(err.Error()), unprovenSchema: true}
+		return failure{readiness: record.NoSchema, why: record.CutReason(err.Error()), unprovenSchema: true}
 	}
-	return failure{readiness: record.AwaitsSchema, why: shorten(err.Error())}
+	return failure{readiness: record.AwaitsSchema, why: record.CutReason(err.Error())}
 }
 
 func describe(id schema.ID, entry *registry.Entry, name string) *record.Schema {

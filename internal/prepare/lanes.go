@@ -9,8 +9,8 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/problem"
 )
 
-// retryInterval is how often unprepared records are tried again unasked. That finds
-// the memory that other lanes have freed.
+// retryInterval is how often the lanes are asked for unprepared records unprompted. That finds
+// the memory that other lanes have freed. Records that await a schema come again with Changed.
 const retryInterval = time.Second
 
 // Lanes is a dispatch.Dispatcher.
@@ -59,7 +59,6 @@ func (p *Preparer) Run(ctx context.Context, lanes Lanes, log *slog.Logger) {
 			lanes.PrepareAgain()
 		case <-retry:
 			retry = nil
-			lanes.PrepareAgain()
 		}
 	}
 }

@@ -134,8 +134,5 @@ func (p *Preparer) unready(in *input, result record.Prepared) *record.Prepared {
 }
 
 func expressionFailed(which string, err error) *record.Prepared {
-	return &record.Prepared{Readiness: record.ExpressionFailed, Error: shorten(which + ": " + err.Error())}
+	return &record.Prepared{Readiness: record.ExpressionFailed, Error: record.CutReason(which + ": " + err.Error())}
 }
-
-// shorten makes an error fit a header, a status and a dead letter.
-func shorten(text string) string { return record.Cut(text, 1024) }

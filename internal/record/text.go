@@ -10,3 +10,6 @@ func Cut(text string, maxBytes int) string {
 	}
 	return strings.ToValidUTF8(text, "")
 }
+
+// CutReason makes the reason of a failure fit a status, a header and a dead letter.
+func CutReason(reason string) string { return Cut(reason, 1024) }
