@@ -16,13 +16,19 @@ const commandLimit = 20 * time.Second
 // operate runs a command for the group, and returns its output if it fails. Half go
 // straight to Kafka, and half through any pod, which may fail meanwhile.
 func (in injector) operate(args ...string) (failure string) {
-	name := fmt.Sprint("command", in.commands.Add(1), "-", args[0])
-	env := []string{"SIDECAR_GROUP=" + in.group, "SIDECAR_DEAD_LETTER_TOPIC=" + in.deadLetterTopic()}
-	if p := in.anyPod(); in.IntN(2) == 0 {
-		env = append(env, "SIDECAR_BROKERS="+in.cluster.Addr(), "SIDECAR_GRPC_LISTEN="+p.grpcAddr)
-	} else {
-		args = append(args, "--brokers", in.cluster.Addr())
+	if in.IntN(2) == 0 {
+		failure = in.runCommand(args, "SIDECAR_BROKERS="+in.cluster.Addr(), "SIDECAR_GRPC_LISTEN="+in.anyPod().grpcAddr)
+		// A pod that is starting or drained refuses before it does anything.
+		if !strings.Contains(failure, "the sidecar is not connected to Kafka") {
+			return failure
+		}
 	}
+	return in.runCommand(append(args, "--brokers", in.cluster.Addr()))
+}
+
+func (in injector) runCommand(args []string, env ...string) (failure string) {
+	name := fmt.Sprint("command", in.commands.Add(1), "-", args[0])
+	env = append(env, "SIDECAR_GROUP="+in.group, "SIDECAR_DEAD_LETTER_TOPIC="+in.deadLetterTopic())
 	cmd := sidecarCommand(in.binary, args...)
 	cmd.Env = append(cmd.Env, env...)
 	tool := in.startProcess(name, cmd)

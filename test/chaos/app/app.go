@@ -61,6 +61,7 @@ type delivery struct {
 	line    int
 	ackIDs  []string
 	batchID string
+	stalled bool
 }
 
 // Run serves until SIGTERM.

@@ -34,9 +34,12 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
+	// A stall is timed from here, so that a sidecar that sends slowly cannot cause one.
+	read := time.Now()
 	p, recordIDs := readRequest(r.Header, body)
 	a.note(p, arrived)
 	pl := a.plan(p)
+	p.stalled = time.Since(read) >= a.AckDeadline/2
 	switch pl.behaviour {
 	case silent:
 		<-r.Context().Done()
@@ -65,7 +68,7 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (a *app) noteStatus(p *delivery, verb check.Verb, indexes []int) {
 	if len(indexes) > 0 {
-		a.events.write(entry{Of: p.line, Verdict: &check.Verdict{At: a.events.now(), Verb: verb, Indexes: indexes, Status: true}})
+		a.events.write(entry{Of: p.line, Verdict: &check.Verdict{At: a.events.now(), Verb: verb, Indexes: indexes, Status: true, Stalled: p.stalled}})
 	}
 }
 

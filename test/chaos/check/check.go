@@ -82,6 +82,8 @@ type checker struct {
 	commits    map[Log][]Commit
 	troubles   map[holder][]*Delivery
 	violations []Violation
+	// stalls are freezes of an app that nobody injected.
+	stalls []Fault
 	// redriven holds the visits by redrives, which a record's own visits leave out.
 	redriven map[*record][]visit
 	letters  map[*record][]DeadLetter
@@ -151,6 +153,9 @@ func (c *checker) fail(rule Rule, tell func() string) {
 func (c *checker) noteDeliveries() {
 	byArrival := func(a, b *Delivery) int { return cmp.Compare(a.At, b.At) }
 	for _, d := range slices.SortedStableFunc(slices.Values(c.Deliveries), byArrival) {
+		if i := slices.IndexFunc(d.Verdicts, func(v *Verdict) bool { return v.Stalled }); i >= 0 {
+			c.stalls = append(c.stalls, Fault{From: d.At, To: d.Verdicts[i].At, Kind: FreezeApp, Pod: d.Pod})
+		}
 		for i, v := range c.visitsOf(d) {
 			r := c.byNumber[d.Numbers[i]]
 			switch {

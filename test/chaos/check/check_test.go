@@ -171,6 +171,11 @@ func TestRepeats(t *testing.T) {
 			b.deliver(0, 0, 0, 1, 2, 3).Verdicts = []*Verdict{{At: ms(5), Verb: Ack, Indexes: []int{0, 1, 2, 3}, Status: true}}
 			b.handle(5000, 0, 3)
 		}, unexplained},
+		{"after an ack by status from an app that stalled", "none", func(b *builder) {
+			b.deliver(0, 0, 0, 1, 2).Verdicts = []*Verdict{{At: ms(3000), Verb: Ack, Indexes: []int{0, 1, 2}, Status: true, Stalled: true}}
+			b.deliver(2990, 0, 3).Verdicts = []*Verdict{{At: ms(3000), Verb: Ack, Indexes: []int{0}, Status: true}}
+			b.handle(5000, 0, 3)
+		}, nil},
 		{"before the deadline", "none", func(b *builder) { b.deliver(0, 0, 0); b.handle(100, 0, 0, 1, 2, 3) }, unexplained},
 		{"after the deadline", "none", func(b *builder) { b.deliver(0, 0, 0); b.handle(2000, 0, 0, 1, 2, 3) }, nil},
 		{"long after a late ack", "none", func(b *builder) {

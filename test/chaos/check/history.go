@@ -123,7 +123,9 @@ type Verdict struct {
 	// Indexes are positions in the delivery.
 	Indexes []int
 	// Status says that it was an HTTP status, which gets no reply.
-	Status        bool
+	Status bool
+	// Stalled says that the app was kept from the work for Settings.Prompt or more, as by a busy machine.
+	Stalled       bool
 	WaitForCommit bool
 	// Reply is nil when none came.
 	Reply *Reply

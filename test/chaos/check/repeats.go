@@ -88,9 +88,10 @@ type holder struct {
 
 // struck tells whether a fault of one of the kinds was upon the pod in the span.
 func (c *checker) struck(pod int, from, to Time, kinds ...Kind) bool {
-	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
+	fits := func(f Fault) bool {
 		return (f.Pod == pod || f.Pod == AllPods) && f.From <= to && from <= f.To && slices.Contains(kinds, f.Kind)
-	})
+	}
+	return slices.ContainsFunc(c.Faults, fits) || slices.ContainsFunc(c.stalls, fits)
 }
 
 // ousted tells whether the pod had the partition in the span and then lost it.
