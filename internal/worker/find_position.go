@@ -155,6 +155,9 @@ func (w *Worker) checkAgainstDone(records []record.Record) error {
 func (w *Worker) keepLane(ctx context.Context, lane *dispatch.Lane, result locate.Result) error {
 	w.setPosition(result, lane)
 	if result.Report == nil {
+		if lane.Next() < result.Log.Start {
+			lane.AdvancePastDone() // Retention has taken only what was done, and that cannot be fetched.
+		}
 		return nil
 	}
 	w.report(result.Report)
