@@ -75,6 +75,8 @@ type Lane struct {
 
 	outputWaiters []outputWaiter
 	onRewind      wake.Signal
+	// skipping is the records whose outputs a skip withholds.
+	skipping record.Range
 	// rewound is set when outputs of the lane's records were dropped, so that it must be read again.
 	rewound atomic.Bool
 }

@@ -24,6 +24,7 @@ const (
 //	ack_and_publish.go  a call, or a webhook's reply, becomes a unit
 //	outbox_round.go     a writer takes units, and says what became of them
 //	outbox_memory.go    while it is full, calls wait and no new record goes out
+//	outbox_skip.go      units wait while their records are being skipped
 type outbox struct {
 	settings *Settings
 	sessions *sessionSet
@@ -69,7 +70,7 @@ type unit struct {
 	cost int64
 	// written says that it is durable, and waits only for an earlier unit of its key.
 	written bool
-	// unfit says that its acks did not fit the commit's metadata, or those of an earlier unit of its key.
+	// unfit says that the commit could not record its acks, or those of an earlier unit of its key.
 	unfit bool
 	// refusal is why the broker will not take it, and triedAt when it last said so.
 	refusal string

@@ -213,7 +213,8 @@ func (e *explainer) waitsForOutbox(l *Lane) string {
 	case !o.holdsBack(l) || l.ledger.Hold() != ack.NoHold:
 		return ""
 	case o.memory.unfit > 0:
-		return "outputs fill their part of --memory, since their out-of-order acks do not fit the commit's metadata (have the app finish the records that are stuck)"
+		return "outputs fill their part of --memory, since their out-of-order acks do not fit the commit's metadata " +
+			"(have the app finish the records that are stuck), or Kafka refuses their topic's commits"
 	}
 	return "outputs that Kafka does not have yet fill their part of --memory (raise that, if Kafka keeps up)"
 }

@@ -47,6 +47,8 @@ type OutputRound struct {
 	mu        *sync.Mutex
 	outbox    *outbox
 	parkLimit *park.Limit
+	// ended is closed by Finish.
+	ended chan struct{}
 }
 
 // Write is what to write for one unit. It belongs to the writer until Finish.
@@ -95,7 +97,7 @@ func (d *Dispatcher) TakeOutputs() (round *OutputRound, retryAt time.Time) {
 	if len(units) == 0 {
 		return nil, retryAt
 	}
-	o.round = &OutputRound{mu: &d.mu, outbox: o, parkLimit: &d.parkLimit, Writes: make([]*Write, len(units))}
+	o.round = &OutputRound{mu: &d.mu, outbox: o, parkLimit: &d.parkLimit, Writes: make([]*Write, len(units)), ended: make(chan struct{})}
 	for i, u := range units {
 		u.inRound = true
 		o.setUnfit(u, false)
@@ -104,8 +106,8 @@ func (d *Dispatcher) TakeOutputs() (round *OutputRound, retryAt time.Time) {
 	return o.round, time.Time{}
 }
 
-// choose passes over the units that wait for their topics, and those behind them. One that the
-// broker has refused goes alone, so that it fails no other.
+// choose passes over the units that wait for their topics or a skip, and those behind them. One
+// that the broker has refused goes alone, so that it fails no other.
 func (o *outbox) choose(now time.Time) (units []*unit, retryAt time.Time) {
 	waitUntil := func(at time.Time) {
 		if retryAt.IsZero() || at.Before(retryAt) {
@@ -120,7 +122,7 @@ func (o *outbox) choose(now time.Time) (units []*unit, retryAt time.Time) {
 			break
 		}
 		switch blockedUntil := o.outageOf(u).retryAt; {
-		case held.holds(u):
+		case held.holds(u), u.isWithheld():
 		case now.Before(blockedUntil):
 			waitUntil(blockedUntil)
 		case u.refusal == "":
@@ -220,6 +222,12 @@ func (r *OutputRound) exclude(chosen func(*unit) bool) bool {
 		// One that was refused goes alone, but its acks may fit only together with the others.
 		w.unit.inRound, w.unit.refusal = false, ""
 		o.setUnfit(w.unit, true)
+		if w.IsOwn() {
+			// Their writer serves all partitions, and must not wait for one.
+			failure := delivery.WriteResult{Outcome: delivery.TopicUnavailable, Reason: "the partition's position cannot be committed"}
+			w.unit.answer(slices.Repeat([]delivery.WriteResult{failure}, len(w.Outputs)))
+			w.unit.gone = true
+		}
 		return true
 	})
 	o.pacing.unbounded = o.pacing.unbounded || len(r.Writes) < before
@@ -248,6 +256,7 @@ func (r *OutputRound) Finish() {
 	defer r.mu.Unlock()
 	o, now := r.outbox, time.Now()
 	o.round = nil
+	close(r.ended)
 	o.pace(r.Writes)
 	parkingWasFull := r.parkLimit.Full()
 	held := heldKeys{ordering: o.settings.Ordering}

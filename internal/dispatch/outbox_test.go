@@ -1,7 +1,9 @@
 package dispatch_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -176,5 +178,73 @@ func TestASkipAnswersACallThatWaitsForItsCommit(t *testing.T) {
 		lane.Committed(lane.Snapshot(), 0)
 		time.Sleep(time.Hour)
 		equal(t, "answered", isClosed(answered), true)
+	})
+}
+
+func TestASkipWaitsForOutputsUnderWayAndWithholdsTheRest(t *testing.T) {
+	withFixture(t, publishingSettings(), func(t *testing.T, r fixture) {
+		lane, skipped := r.lane(0, 3), record.Range{From: 0, To: 2}
+		items := batchWithin(r.OpenStream(delivery.StreamOptions{}), time.Second).Items
+		r.publishFor(items[0].AckID, "0", false)
+		underWay, _ := r.TakeOutputs()
+		r.publishFor(items[1].AckID, "1", false)
+		r.publishFor(items[2].AckID, "2", false)
+		time.AfterFunc(time.Second, func() {
+			underWay.Writes[0].Outcome = delivery.Written
+			underWay.Finish()
+		})
+
+		release, err := lane.WithholdOutputs(t.Context(), skipped)
+		equal(t, "the error", err, nil)
+		skip := lane.BeginSkip(skipped, "")
+		var results []string
+		r.writeAll(func(w *dispatch.Write) delivery.WriteOutcome {
+			results = append(results, "output "+string(w.Outputs[0].Value))
+			return delivery.Written
+		})
+		for _, letter := range skip.DeadLetters {
+			results = append(results, fmt.Sprint("dead letter ", letter.Offset))
+		}
+		skip.Finish(skipped, record.NoEpoch, 1)
+		release()
+		equal(t, "what follows the first output", results, []string{"output 2", "dead letter 1"})
+		equal(t, "the outbox", r.OutboxStatus(), dispatch.OutboxStatus{})
+	})
+}
+
+func TestASkipHoldsInALaneThatIsRewoundMeanwhile(t *testing.T) {
+	withFixture(t, publishingSettings(), func(t *testing.T, r fixture) {
+		lane, other, first := r.lane(0, 2), r.lane(1, 1), record.Range{From: 0, To: 1}
+		var ids []string
+		for _, b := range batchesNow(r.OpenStream(delivery.StreamOptions{})) {
+			ids = append(ids, b.Items[len(b.Items)-1].AckID)
+		}
+		r.publish(1, ids...)
+
+		skip := lane.BeginSkip(first, "")
+		other.Close()
+		skip.Finish(first, record.NoEpoch, 1)
+		equal(t, "rewound", lane.Rewound(), true)
+		equal(t, "the commit", lane.Snapshot().Offset, 1)
+		equal(t, "a further skip is refused", lane.BeginSkip(record.Range{From: 1, To: 2}, "") == nil, true)
+	})
+}
+
+func TestParkedCopiesDoNotWaitForAPartitionThatCannotBeCommitted(t *testing.T) {
+	s := publishingSettings()
+	s.ExactlyOnce = true
+	withFixture(t, s, func(t *testing.T, r fixture) {
+		p := record.Partition{Topic: "t"}
+		parked := r.AddParkingLane(p, "id", record.ProgressAt(0), nil).Parked()
+		time.AfterFunc(time.Second, func() {
+			round, _ := r.TakeOutputs()
+			round.ExcludePartition(p)
+			round.Finish()
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		results := parked.WriteInTransaction(ctx, []record.Output{{Topic: "retries"}})
+		equal(t, "the copy has failed", len(results) == 1 && results[0].Outcome == delivery.TopicUnavailable, true)
+		equal(t, "the outbox", r.OutboxStatus(), dispatch.OutboxStatus{})
 	})
 }

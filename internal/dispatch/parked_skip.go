@@ -9,19 +9,23 @@ import (
 // This file is an operator's skip of parked records.
 
 // BeginSkip is park.Index.Withhold. It takes the records back from the app, and FinishSkip must follow.
-func (p *Parked) BeginSkip(offsets record.Range) (withheld []park.Wanted) {
-	p.live.update(func() {
-		var recalled []int64
-		withheld, recalled = p.index.Withhold(offsets)
-		for _, offset := range recalled {
-			p.retries.ledger.Recall(offset)
-		}
-		if len(recalled) > 0 {
-			p.retries.dropEmptyRequests()
-			p.retries.changed()
-		}
-	})
-	return withheld
+// It is false if there are some and the lane is closed, as when the skip itself has rewound it.
+func (p *Parked) BeginSkip(offsets record.Range) (withheld []park.Wanted, ok bool) {
+	p.live.mu.Lock()
+	defer p.live.mu.Unlock()
+	if p.live.closed {
+		return nil, !p.index.HasAnyIn(offsets)
+	}
+	withheld, recalled := p.index.Withhold(offsets)
+	for _, offset := range recalled {
+		p.retries.ledger.Recall(offset)
+	}
+	if len(recalled) > 0 {
+		p.retries.dropEmptyRequests()
+		p.retries.changed()
+	}
+	p.live.changed()
+	return withheld, true
 }
 
 // DeadLetterFor makes the dead letter of a parked record that is skipped.

@@ -18,13 +18,16 @@ type Skip struct {
 	withheld []ack.Withheld
 }
 
-// BeginSkip keeps the range's records from the app until Finish.
+// BeginSkip keeps the range's records from the app until Finish. It is nil if the lane is closed.
 func (l *Lane) BeginSkip(offsets record.Range, reason string) *Skip {
-	s := &Skip{lane: l, reason: reason}
+	var s *Skip
 	l.update(func() {
-		s.withheld, s.Unread = l.ledger.Withhold(offsets), l.ledger.Unread(offsets)
+		s = &Skip{lane: l, reason: reason, withheld: l.ledger.Withhold(offsets), Unread: l.ledger.Unread(offsets)}
 		l.dropEmptyRequests()
 	})
+	if s == nil {
+		return nil
+	}
 	for _, w := range s.withheld {
 		letter := s.DeadLetterFor(w.Record)
 		letter.Attempts = w.Attempts
@@ -61,12 +64,15 @@ func (s *Skip) Count(part record.Range) (count int64) {
 }
 
 // Finish makes the passed part of the range done, and lets the rest be delivered
-// again. The arguments are those of ack.Ledger.Pass.
+// again. That holds even in a lane that has been rewound since, as its dead letters are
+// written. The arguments are those of ack.Ledger.Pass.
 func (s *Skip) Finish(passed record.Range, epoch int32, letters int64) {
-	s.lane.update(func() {
-		s.lane.ledger.Pass(passed, epoch, letters)
-		s.lane.ledger.Restore(s.withheld)
-	})
+	l := s.lane
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ledger.Pass(passed, epoch, letters)
+	l.ledger.Restore(s.withheld)
+	l.changed()
 }
 
 // AdvancePastDone spares the next fetch a done range that the lane has reached.

@@ -12,7 +12,7 @@ import (
 // from before a recreation of the topic.
 func (x *Index) Withhold(offsets record.Range) (wanted []Wanted, recalled []int64) {
 	for _, e := range x.entries {
-		if e.hasCopy() && offsets.Contains(e.id.Offset) && e.id.Log == x.log {
+		if x.isParkedIn(e, offsets) {
 			x.setState(e, withheld)
 			wanted = append(wanted, Wanted{e.id, e.at, e.size})
 		}
@@ -26,6 +26,20 @@ func (x *Index) Withhold(offsets record.Range) (wanted []Wanted, recalled []int6
 	slices.SortFunc(wanted, func(a, b Wanted) int { return x.compare(a.ID, b.ID) })
 	slices.Sort(recalled)
 	return wanted, recalled
+}
+
+// HasAnyIn tells whether Withhold would return a record.
+func (x *Index) HasAnyIn(offsets record.Range) bool {
+	for _, e := range x.entries {
+		if x.isParkedIn(e, offsets) {
+			return true
+		}
+	}
+	return false
+}
+
+func (x *Index) isParkedIn(e *entry, offsets record.Range) bool {
+	return e.hasCopy() && offsets.Contains(e.id.Offset) && e.id.Log == x.log
 }
 
 // Skipped ends records that were withheld.

@@ -170,6 +170,9 @@ func (l letterWriter) Write(ctx context.Context, letters []deadletter.Letter) []
 		for _, letter := range letters {
 			e := l.entryOf(letter.Record)
 			e.done, e.lettered = true, true
+			if l.exactlyOnce() && e.results > 0 && l.owns(e.partition) && !e.partition.rewound && !l.retriesDamaged && !l.everExpired {
+				e.partition.violate("%v has a skip's dead letter after its result", e)
+			}
 			if !e.partition.everSkipped {
 				l.checkOutsideTransaction("a dead letter")
 			}

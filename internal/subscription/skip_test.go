@@ -2,6 +2,7 @@ package subscription_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -39,6 +40,71 @@ func TestATruncationJustAfterASkipOfUnreadOffsetsIsNoticed(t *testing.T) {
 			})
 		})
 	}
+}
+
+// One of the ranges starts just where the lane has read to when retention comes.
+func TestRetentionWithinASkippedRangeStopsNothing(t *testing.T) {
+	for from := int64(4); from < 24; from++ {
+		t.Run(fmt.Sprint("from ", from), func(t *testing.T) {
+			runScenario(t, func(w *world, p *partition, a *app) {
+				a.startWithUnread()
+				err := a.skipRange(from, 50)
+				w.want(err == nil, "the skip failed: %v", err)
+				for range 2 {
+					for _, b := range a.receive() {
+						a.handle(b)
+					}
+					settle()
+				}
+				w.change(func() { p.deleteBelow(45) })
+				w.catchUp()
+			})
+		})
+	}
+}
+
+func TestASkipDuringATransactionGivesNoRecordTwoResults(t *testing.T) {
+	runScenario(t, func(w *world, p *partition, a *app) {
+		w.settings.DeadLetterTopic, p.everSkipped = "dead", true
+		w.settings.Publishing = config.Publishing{Topics: []string{outputTopic}, ExactlyOnce: true, TransactionTimeout: 10 * time.Second}
+		a.startWith("abcd")
+		a.work()
+		for locked(w, func() bool { return a.pod.transaction == nil }) {
+			time.Sleep(100 * time.Microsecond)
+		}
+		_ = a.skipRange(1, 2) // Nothing may be left to skip.
+		w.catchUp()
+		e := p.log.entries[1]
+		w.want(locked(w, func() bool { return e.results == 1 && !e.lettered }), "the record has a dead letter, or no output")
+	})
+}
+
+func TestASkipThatRewindsItsLaneSaysThatParkedRecordsAreLeft(t *testing.T) {
+	runScenario(t, func(w *world, p *partition, a *app) {
+		w.settings.Ordering, w.settings.RetryDelays, p.everSkipped = config.OrderKey, []time.Duration{time.Hour}, true
+		w.settings.Publishing = config.Publishing{Topics: []string{outputTopic}, ExactlyOnce: true, TransactionTimeout: 10 * time.Second}
+		p.failingKeys = "a"
+		a.startWith("a")
+		for range 3 {
+			a.work()
+			settle()
+		}
+		w.change(func() {
+			w.set(outputsFail, true)
+			p.produce("bc")
+		})
+		settle()
+		a.work()
+		settle()
+
+		err := a.skipRange(0, 2)
+		w.want(err != nil && strings.Contains(err.Error(), "run the skip again"), "the skip answered %v", err)
+		settle()
+		err = a.skipRange(0, 2)
+		w.want(err == nil, "the second skip failed: %v", err)
+		w.change(w.mend)
+		w.catchUp()
+	})
 }
 
 func TestASkipFailsWhileKafkaDoesNotAnswer(t *testing.T) {

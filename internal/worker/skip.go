@@ -20,6 +20,9 @@ import (
 // its position, and for the commit.
 const skipStepTimeout = 15 * time.Second
 
+// skipOutputsTimeout outlasts a write of outputs that times out.
+const skipOutputsTimeout = 45 * time.Second
+
 // skipRequest is served by the partition's worker in place of fetching, so that
 // the lane takes in no record meanwhile.
 type skipRequest struct {
@@ -96,6 +99,14 @@ func (w *Worker) serveSkip(ctx context.Context, request *skipRequest) {
 	defer context.AfterFunc(request.caller, cancel)()
 	w.showState(pb.PartitionStatus_STATE_WAITING, inclusive(request.offsets)+" are being skipped")
 	defer w.showState(pb.PartitionStatus_STATE_UNSPECIFIED, "")
+	writing, cancelWriting := context.WithTimeout(ctx, skipOutputsTimeout)
+	defer cancelWriting()
+	release, err := w.Lane().WithholdOutputs(writing, request.offsets)
+	if err != nil {
+		request.err = refusal.Errorf(refusal.Unavailable, "nothing was skipped, since a write of the records' outputs has not ended: %s; run the skip again", explainSkip(err))
+		return
+	}
+	defer release()
 	request.report, request.err = w.skipWithParked(ctx, request.offsets, request.reason)
 }
 
@@ -107,6 +118,9 @@ func (w *Worker) skip(ctx context.Context, offsets record.Range, reason string) 
 		return nil, err
 	}
 	skip := lane.BeginSkip(offsets, reason)
+	if skip == nil {
+		return nil, refusal.Errorf(refusal.Unavailable, "nothing was skipped, since %v is starting over; run the skip again", w.partition)
+	}
 	outcome := skipOutcome{end: offsets.To}
 	if w.parts.Settings.DeadLetterTopic != "" {
 		outcome = w.deadLetterSkipped(ctx, skip, offsets)

@@ -42,7 +42,10 @@ func (w *Worker) skipWithParked(ctx context.Context, offsets record.Range, reaso
 // durable. Its report is nil if there are none.
 func (w *Worker) skipParked(ctx context.Context, offsets record.Range, reason string) (report *pb.Recovery, err error) {
 	parked, topic := w.relay.parked, w.parts.Settings.DeadLetterTopic
-	withheld := parked.BeginSkip(offsets)
+	withheld, ok := parked.BeginSkip(offsets)
+	if !ok {
+		return nil, refusal.Errorf(refusal.Unavailable, "the parked records in %s were not skipped, since %v is starting over; run the skip again", inclusive(offsets), w.partition)
+	}
 	passed, outcome := len(withheld), skipOutcome{}
 	if topic != "" && passed > 0 {
 		passed, outcome = w.deadLetterParked(ctx, withheld, reason)
