@@ -62,11 +62,13 @@ type Committer struct {
 	rounds *batch.Queue[request, error]
 
 	// sending is held from checking that the partitions are not released until the
-	// sink has answered, and guards budget and failures. It is a channel because
+	// sink has answered, and guards the next three. It is a channel because
 	// waiting for a mutex would stop the simulation's clock.
 	sending  chan struct{}
 	budget   recovery.MetadataBudget
 	failures failures
+	// refusedTopics are left out of the transactions.
+	refusedTopics map[string]*topicRefusal
 	// costs is read by the status, which must not wait for a commit.
 	costs atomic.Pointer[metadataCosts]
 
@@ -83,7 +85,7 @@ type request struct {
 
 // New returns a Committer, without I/O.
 func New(parts Parts) *Committer {
-	c := &Committer{parts: parts, sending: make(chan struct{}, 1), failures: failures{}, tracked: map[*Partition]bool{}}
+	c := &Committer{parts: parts, sending: make(chan struct{}, 1), failures: failures{}, refusedTopics: map[string]*topicRefusal{}, tracked: map[*Partition]bool{}}
 	c.rounds = batch.NewQueue(c.commitRound)
 	return c
 }

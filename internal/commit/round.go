@@ -33,12 +33,7 @@ func (c *Committer) commitRound(ctx context.Context, requests []request) []error
 		store = c.storeInTransaction
 	}
 	shares, due := store(ctx, always)
-	for _, s := range due {
-		if s.err == nil {
-			s.partition.confirm(s.metadata.Stored, s.metadata.Text)
-			c.noteCosts(s.metadata.Omits)
-		}
-	}
+	c.confirm(due)
 	for _, s := range shares {
 		if s.err == nil && s.pending.Stored != nil {
 			s.pending.Stored(s.leadingRangesStored())
@@ -53,6 +48,16 @@ func (c *Committer) commitRound(ctx context.Context, requests []request) []error
 		results[i] = shares[r.partition].err
 	}
 	return results
+}
+
+// confirm notes the positions that Kafka has stored.
+func (c *Committer) confirm(due []*partitionCommit) {
+	for _, s := range due {
+		if s.err == nil {
+			s.partition.confirm(s.metadata.Stored, s.metadata.Text)
+			c.noteCosts(s.metadata.Omits)
+		}
+	}
 }
 
 // storeInSink returns each partition's share, and those that it tried to store. always has

@@ -21,6 +21,8 @@ var errNoLongerFits = errors.New("the acks that are committed no longer fit the 
 type Transactions interface {
 	// Begin is called before any position is taken.
 	Begin() Transaction
+	// BeginWithoutOutputs is Begin for a transaction that holds only positions.
+	BeginWithoutOutputs() Transaction
 }
 
 // Transaction is the Sink of one round. Until End, the positions that the sources give
@@ -42,6 +44,7 @@ type Transaction interface {
 // storeInTransaction is a round with --exactly-once. It adds to always the partitions that
 // the transaction acts for, and returns the shares of all, and those that it tried to store.
 func (c *Committer) storeInTransaction(ctx context.Context, always map[*Partition]bool) (shares map[*Partition]*partitionCommit, due []*partitionCommit) {
+	c.retryRefusedTopics(ctx, always)
 	tx := c.parts.Transactions.Begin()
 	defer tx.End()
 	owners := map[record.Partition]*Partition{}
@@ -68,8 +71,12 @@ func (c *Committer) storeInTransaction(ctx context.Context, always map[*Partitio
 			due = append(due, s)
 		}
 	}
-	if len(due) > 0 || tx.HasOutputs() {
-		c.storeOnce(ctx, tx, due)
+	if len(due) == 0 && !tx.HasOutputs() {
+		return shares, nil
+	}
+	if err := c.storeOnce(ctx, tx, due); isTopicRefusal(err) && len(due) > 0 {
+		tx.End()
+		c.findRefusedTopics(ctx, due)
 	}
 	return shares, due
 }
@@ -82,6 +89,9 @@ func (c *Committer) takeFitting(tx Transaction, partitions map[*Partition]bool) 
 	for p := range partitions {
 		s := c.takePosition(p)
 		shares[p] = s
+		if refusal := c.refusedTopics[p.id.Topic]; refusal != nil && s.found {
+			s.err = refusal
+		}
 		if !s.found || s.err != nil {
 			fits = !tx.ExcludePartition(p.id) && fits
 		} else if lacking := s.metadata.Lacks(s.pending.Position); len(lacking) > 0 {
@@ -100,7 +110,7 @@ func (s *partitionCommit) fitKeeping(budget recovery.MetadataBudget) {
 }
 
 // storeOnce leaves a commit with too much metadata to the next round, whose outputs will differ.
-func (c *Committer) storeOnce(ctx context.Context, tx Transaction, due []*partitionCommit) {
+func (c *Committer) storeOnce(ctx context.Context, tx Transaction, due []*partitionCommit) error {
 	err := c.send(ctx, tx, due)
 	if fetch.ClassifyCommit(err) == fetch.CommitTooLarge && c.budget.Refused(longestMetadata(due)) {
 		err = errors.New("the broker takes less metadata")
@@ -111,6 +121,7 @@ func (c *Committer) storeOnce(ctx context.Context, tx Transaction, due []*partit
 	for _, s := range due {
 		s.err = err
 	}
+	return err
 }
 
 // pauseAfter is the least time between a transaction that has failed and the next. A full outbox
@@ -118,6 +129,9 @@ func (c *Committer) storeOnce(ctx context.Context, tx Transaction, due []*partit
 func pauseAfter(errs []error) (pause time.Duration) {
 	const shortest = 50 * time.Millisecond
 	for _, err := range errs {
+		if _, leftOut := errors.AsType[*topicRefusal](err); leftOut {
+			continue
+		}
 		if _, isKafkas := errors.AsType[kafka.Error](err); isKafkas && fetch.ClassifyCommit(err) == fetch.CommitRefused {
 			return refusedRetry
 		} else if err != nil && !errors.Is(err, ErrReleased) {

@@ -23,6 +23,8 @@ const (
 	slowEnd = 2 * time.Second
 	// failingFor is how long a producer's writes may fail before another is tried.
 	failingFor = 30 * time.Second
+	// abortLogInterval is the least time between two lines about aborts.
+	abortLogInterval = 10 * time.Second
 )
 
 // Member is a fetch.Member.
@@ -66,6 +68,8 @@ type Transactor struct {
 	// lastCommits are those of the last transaction that had any.
 	lastCommits []fetch.Commit
 	abandoned   bool
+	// abortLoggedAt keeps transactions that fail in a row from filling the log.
+	abortLoggedAt time.Time
 }
 
 // NewTransactor connects to nothing. The caller must close it.
@@ -127,9 +131,17 @@ func (t *Transactor) Close() { t.closeProducer() }
 // Begin reads the group's metadata before the committer looks at any partition. One that is
 // still ours afterwards was ours in that generation, and in a later one Kafka refuses the commit.
 func (t *Transactor) Begin() commit.Transaction {
+	tx := t.begin()
+	tx.round, _ = t.parts.Outbox.TakeOutputs()
+	return tx
+}
+
+// BeginWithoutOutputs leaves the outbox alone.
+func (t *Transactor) BeginWithoutOutputs() commit.Transaction { return t.begin() }
+
+func (t *Transactor) begin() *transaction {
 	tx := &transaction{transactor: t}
 	tx.group, tx.noGroup = t.parts.Member.GroupMetadata()
-	tx.round, _ = t.parts.Outbox.TakeOutputs()
 	return tx
 }
 
@@ -269,7 +281,7 @@ func (t *Transactor) write(ctx context.Context, f *flatRound, commits []fetch.Co
 		clear(f.results) // The fault is no topic's.
 		return fatal
 	case !f.allWritten():
-		return fmt.Errorf("a record of the transaction was not written: %s", cmp.Or(f.firstFailure(), "the batches were too large for a topic"))
+		return fmt.Errorf("a record of the transaction was not written: %s", cmp.Or(f.firstFailure(), "the transaction had failed, or its batches were too large for a topic"))
 	case len(commits) == 0:
 		return nil
 	}
@@ -293,6 +305,10 @@ func (t *Transactor) abort(ctx context.Context, cause error) {
 	ctx, cancel := context.WithTimeout(ctx, t.parts.Timeout/2)
 	defer cancel()
 	began := time.Now()
+	if began.Sub(t.abortLoggedAt) >= abortLogInterval {
+		t.abortLoggedAt = began
+		t.parts.Log.Info("aborting a transaction", "reason", connect.Explain(cause))
+	}
 	err := t.producer.Abort(ctx)
 	if t.endIfFenced(errors.Join(cause, err)) {
 		return
