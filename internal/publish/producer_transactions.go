@@ -3,12 +3,16 @@ package publish
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
+	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
 	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
@@ -44,19 +48,72 @@ func (ps *kafkaProducers) NewTransactional(id string) (TransactionalProducer, er
 	if err != nil {
 		return nil, err
 	}
-	return transactionalProducer{p}, nil
+	return &transactionalProducer{kafkaProducer: p}, nil
 }
 
-type transactionalProducer struct{ *kafkaProducer }
+type transactionalProducer struct {
+	*kafkaProducer
+	// Until apartUntil the topics are written one after another, to tell which is forbidden.
+	apartUntil time.Time
+}
 
-func (p transactionalProducer) Init(ctx context.Context) error {
+// Write names a topic that the login may not write to. librdkafka drops all of a transaction's
+// records for one, and gives none of them the cause.
+func (p *transactionalProducer) Write(ctx context.Context, outputs []record.Output) []delivery.WriteResult {
+	if time.Now().After(p.apartUntil) {
+		return p.writeTogether(ctx, outputs)
+	}
+	places := map[string][]int{}
+	for i := range outputs {
+		places[outputs[i].Topic] = append(places[outputs[i].Topic], i)
+	}
+	results := make([]delivery.WriteResult, len(outputs))
+	for _, topic := range slices.Sorted(maps.Keys(places)) {
+		var ofTopic []record.Output
+		for _, i := range places[topic] {
+			ofTopic = append(ofTopic, outputs[i])
+		}
+		failed := false
+		for n, result := range p.writeTogether(ctx, ofTopic) {
+			results[places[topic][n]], failed = result, failed || result.Outcome != delivery.Written
+		}
+		if failed {
+			break
+		}
+	}
+	return results
+}
+
+func (p *transactionalProducer) writeTogether(ctx context.Context, outputs []record.Output) []delivery.WriteResult {
+	const apartFor = time.Minute
+	results := p.kafkaProducer.Write(ctx, outputs)
+	if !slices.ContainsFunc(results, func(r delivery.WriteResult) bool { return r.Outcome == delivery.NotTried }) {
+		return results
+	}
+	// Within a transaction this changes nothing, and returns why that must be aborted.
+	cause := p.client.BeginTransaction()
+	if !fetch.HasCode(cause, kafka.ErrTopicAuthorizationFailed) {
+		return results
+	}
+	p.apartUntil = time.Now().Add(apartFor)
+	topic := outputs[0].Topic
+	if slices.ContainsFunc(outputs, func(o record.Output) bool { return o.Topic != topic }) {
+		return results
+	}
+	for i := range results {
+		results[i].Outcome, results[i].Reason = delivery.TopicUnavailable, explainUnusable(topic, cause)
+	}
+	return results
+}
+
+func (p *transactionalProducer) Init(ctx context.Context) error {
 	return resume(ctx, p.client.InitTransactions)
 }
 
-func (p transactionalProducer) Begin() error { return p.client.BeginTransaction() }
+func (p *transactionalProducer) Begin() error { return p.client.BeginTransaction() }
 
 // SendOffsets cannot be resumed, so each try has all the time that is left.
-func (p transactionalProducer) SendOffsets(ctx context.Context, commits []fetch.Commit, group *kafka.ConsumerGroupMetadata) error {
+func (p *transactionalProducer) SendOffsets(ctx context.Context, commits []fetch.Commit, group *kafka.ConsumerGroupMetadata) error {
 	const pause = 50 * time.Millisecond
 	for {
 		err := p.client.SendOffsetsToTransaction(ctx, fetch.Offsets(commits), group)
@@ -66,15 +123,15 @@ func (p transactionalProducer) SendOffsets(ctx context.Context, commits []fetch.
 	}
 }
 
-func (p transactionalProducer) Commit(ctx context.Context) error {
+func (p *transactionalProducer) Commit(ctx context.Context) error {
 	return resume(ctx, p.client.CommitTransaction)
 }
 
-func (p transactionalProducer) Abort(ctx context.Context) error {
+func (p *transactionalProducer) Abort(ctx context.Context) error {
 	return resume(ctx, p.client.AbortTransaction)
 }
 
-func (p transactionalProducer) Fatal() error { return p.client.GetFatalError() }
+func (p *transactionalProducer) Fatal() error { return p.client.GetFatalError() }
 
 // resume makes a call again for as long as it is retriable. librdkafka goes on with it
 // meanwhile, and keeps its result for the next.
