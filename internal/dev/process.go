@@ -5,8 +5,8 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"slices"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
