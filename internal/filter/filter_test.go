@@ -234,3 +234,17 @@ func BenchmarkMatches(b *testing.B) {
 		})
 	}
 }
+
+// A record whose value awaits its schema is excluded if the filter says no all the same.
+func TestAValueThatCannotBeReadIsNeverANo(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{
+		`has(value.a)`, `value.?a.hasValue()`, `value[?"a"].orValue(false)`, `value == null`, `value in ["a", "b"]`, `string(value) in ["a"]`,
+		`"a" in value`, `7 in value`, `value.exists(x, true)`, `type(value) == map`, `size([value]) == 0`, `has({"a": value}.b)`,
+		`optional.ofNonZeroValue(value).hasValue()`, `(tombstone ? {} : value).?a.hasValue()`, `headers[?string(value)].hasValue()`,
+	} {
+		if matches, err := mustCompile(t, text).Matches(withValue("\x00")); err == nil {
+			t.Errorf("%s gives %t", text, matches)
+		}
+	}
+}
