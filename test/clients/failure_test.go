@@ -114,6 +114,23 @@ func TestRedrivenRecordThatFailsLeavesTheLiveOnesAlone(t *testing.T) {
 	})
 }
 
+func TestRedriveOfSeveralBatchesHandlesEachRecordOnce(t *testing.T) {
+	const records = 8
+	eachClient(t, func(t *testing.T, c client) {
+		s := c.newService(t, 1)
+		s.produce(0, job{Reject: "no such item", SleepMs: 10}.times(records)...)
+		_, flags := s.deadLetterAfter(2)
+		// A record that the client drops comes again later than the test waits.
+		p := s.runPod(append(flags, "--max-batch", "2", "--ack-deadline", "10m")...)
+		s.feed.WaitCommit(0, records)
+
+		redrive := bed.AdminCommand(p.sidecar, "dlq", "redrive").Start(t)
+		bed.Eventually(t, "the end of the redrive", redrive.Exited)
+		p.finish()
+		bed.WantEqual(t, "records begun", s.count(started), 2*records)
+	})
+}
+
 func TestHandlerSlowerThanTheDeadlineLosesNothing(t *testing.T) {
 	bed.Parallel(t)
 	for _, ordering := range []string{"partition", "key"} {
