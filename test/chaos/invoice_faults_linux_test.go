@@ -161,9 +161,17 @@ func (in shopInjector) startReplay() (finish func()) {
 	r.First = in.IntN(len(in.history.Orders[r.Partition]))
 	r.End = min(r.First+most, len(in.history.Orders[r.Partition]))
 	in.history.Replays = append(in.history.Replays, r)
-	replay := bed.Command{Binary: in.binary, Args: append([]string{"replay"}, in.feed.Args(
+	command := bed.Command{Binary: in.binary, Args: append([]string{"replay"}, in.feed.Args(
 		"--since", "earliest", "--only", fmt.Sprint(in.feed.Topic, "/", r.Partition),
 		"--where", fmt.Sprintf("offset >= %d && offset < %d", r.First, r.End),
-	)...)}.Start(in.t)
-	return func() { replay.WaitExit(0) }
+	)...)}
+	replay := command.Start(in.t)
+	return func() {
+		// It asks for that when a killed broker led the checkpoint topic.
+		if replay.Wait() != 0 && bed.ContainsAll(replay.Stderr(), "the checkpoint topic stopped answering", "give it again") {
+			in.t.Log("the replay has lost touch with Kafka, and is given again")
+			replay = command.Start(in.t)
+		}
+		replay.WaitExit(0)
+	}
 }
