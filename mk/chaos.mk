@@ -24,7 +24,7 @@ chaos-campaign: ## Run long seeds of faults on Kafka 4.4, 3.9 and 2.8, and print
 	failed=0; \
 	$(CAMPAIGN_RUN) SEED=1 SEEDS=12 || failed=1; \
 	$(CAMPAIGN_RUN) SEED=13 SEEDS=3 KAFKA=3.9.1 || failed=1; \
-	$(CAMPAIGN_RUN) SEED=16 SEEDS=3 KAFKA=2.8.2 || failed=1; \
+	$(CAMPAIGN_RUN) SEED=16 SEEDS=4 KAFKA=2.8.2 || failed=1; \
 	exit $$failed
 
 chaos-publish: SEEDS = 4

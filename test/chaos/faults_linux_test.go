@@ -61,6 +61,10 @@ func (r *run) injectFaults() {
 		})
 	}
 	running.Wait()
+	if r.scenario.operated && !r.scenario.rolling {
+		// The others may have failed, or come before the first dead letter.
+		injector{r, random}.redrive()
+	}
 }
 
 // during enters a fault in the history.

@@ -21,7 +21,7 @@ const appVariable = "CHAOS_APP"
 var (
 	seedCount   = flag.Int("seeds", 0, "run this many seeds of TestChaos")
 	firstSeed   = flag.Int("seed", 1, "the first seed")
-	faultSpan   = flag.Duration("span", 17*time.Second, "the time over which a seed's faults begin")
+	faultSpan   = flag.Duration("span", 15*time.Second, "the time over which a seed's faults begin")
 	roundCount  = flag.Int("rounds", 1, "how often in that time a seed has each fault that can repeat")
 	totalsFile  = flag.String("totals", "", "a file that carries the totals of TestChaos from run to run")
 	keepLogs    = flag.Bool("keep", false, "keep the logs of seeds that pass too")
