@@ -201,11 +201,11 @@ func (g *group) addFigures(status *pb.GroupStatusResponse) {
 	slices.SortStableFunc(status.Recoveries, func(a, b *pb.Recovery) int { return a.GetTime().AsTime().Compare(b.GetTime().AsTime()) })
 }
 
-func parked(p report.Parked) *pb.ParkedRecords {
+func parked(p report.Parked) *pb.ParkedSummary {
 	if p.Count == 0 {
 		return nil
 	}
-	return &pb.ParkedRecords{Count: p.Count, OldestTime: timestamp(p.Oldest), NextDueTime: timestamp(p.NextDue)}
+	return &pb.ParkedSummary{Count: p.Count, OldestTime: timestamp(p.Oldest), NextDueTime: timestamp(p.NextDue)}
 }
 
 func partitionOf(p *pb.PartitionStatus) record.Partition {

@@ -272,7 +272,7 @@ type GroupStatusResponse struct {
 	// A partition's first start is left out.
 	Recoveries []*Recovery `protobuf:"bytes,12,rep,name=recoveries,proto3" json:"recoveries,omitempty"`
 	// The sum of the members'. Unset when none has reported any.
-	Parked *ParkedRecords `protobuf:"bytes,13,opt,name=parked,proto3" json:"parked,omitempty"`
+	Parked *ParkedSummary `protobuf:"bytes,13,opt,name=parked,proto3" json:"parked,omitempty"`
 	// The dead letters that are neither redriven nor discarded. Unset when no pod
 	// has reported a count.
 	DeadLettersPending *int64 `protobuf:"varint,14,opt,name=dead_letters_pending,json=deadLettersPending,proto3,oneof" json:"dead_letters_pending,omitempty"`
@@ -396,7 +396,7 @@ func (x *GroupStatusResponse) GetRecoveries() []*Recovery {
 	return nil
 }
 
-func (x *GroupStatusResponse) GetParked() *ParkedRecords {
+func (x *GroupStatusResponse) GetParked() *ParkedSummary {
 	if x != nil {
 		return x.Parked
 	}
@@ -417,8 +417,8 @@ func (x *GroupStatusResponse) GetDeadLettersPendingByReason() map[string]int64 {
 	return nil
 }
 
-// ParkedRecords are those that wait in the retry topic, as of up to a minute ago.
-type ParkedRecords struct {
+// ParkedSummary is about the records that wait in the retry topic, as of up to a minute ago.
+type ParkedSummary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many there are.
 	Count int64 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
@@ -430,20 +430,20 @@ type ParkedRecords struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ParkedRecords) Reset() {
-	*x = ParkedRecords{}
+func (x *ParkedSummary) Reset() {
+	*x = ParkedSummary{}
 	mi := &file_kafkasidecar_v1_group_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ParkedRecords) String() string {
+func (x *ParkedSummary) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ParkedRecords) ProtoMessage() {}
+func (*ParkedSummary) ProtoMessage() {}
 
-func (x *ParkedRecords) ProtoReflect() protoreflect.Message {
+func (x *ParkedSummary) ProtoReflect() protoreflect.Message {
 	mi := &file_kafkasidecar_v1_group_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -455,26 +455,26 @@ func (x *ParkedRecords) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ParkedRecords.ProtoReflect.Descriptor instead.
-func (*ParkedRecords) Descriptor() ([]byte, []int) {
+// Deprecated: Use ParkedSummary.ProtoReflect.Descriptor instead.
+func (*ParkedSummary) Descriptor() ([]byte, []int) {
 	return file_kafkasidecar_v1_group_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *ParkedRecords) GetCount() int64 {
+func (x *ParkedSummary) GetCount() int64 {
 	if x != nil {
 		return x.Count
 	}
 	return 0
 }
 
-func (x *ParkedRecords) GetOldestTime() *timestamppb.Timestamp {
+func (x *ParkedSummary) GetOldestTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.OldestTime
 	}
 	return nil
 }
 
-func (x *ParkedRecords) GetNextDueTime() *timestamppb.Timestamp {
+func (x *ParkedSummary) GetNextDueTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.NextDueTime
 	}
@@ -705,7 +705,7 @@ type GroupMember struct {
 	// Whether it is the sidecar that gives this answer.
 	Answering bool `protobuf:"varint,13,opt,name=answering,proto3" json:"answering,omitempty"`
 	// Unset when it has reported none.
-	Parked        *ParkedRecords `protobuf:"bytes,14,opt,name=parked,proto3" json:"parked,omitempty"`
+	Parked        *ParkedSummary `protobuf:"bytes,14,opt,name=parked,proto3" json:"parked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -831,7 +831,7 @@ func (x *GroupMember) GetAnswering() bool {
 	return false
 }
 
-func (x *GroupMember) GetParked() *ParkedRecords {
+func (x *GroupMember) GetParked() *ParkedSummary {
 	if x != nil {
 		return x.Parked
 	}
@@ -983,7 +983,7 @@ const file_kafkasidecar_v1_group_proto_rawDesc = "" +
 	"\n" +
 	"recoveries\x18\f \x03(\v2\x19.kafkasidecar.v1.RecoveryR\n" +
 	"recoveries\x126\n" +
-	"\x06parked\x18\r \x01(\v2\x1e.kafkasidecar.v1.ParkedRecordsR\x06parked\x125\n" +
+	"\x06parked\x18\r \x01(\v2\x1e.kafkasidecar.v1.ParkedSummaryR\x06parked\x125\n" +
 	"\x14dead_letters_pending\x18\x0e \x01(\x03H\x01R\x12deadLettersPending\x88\x01\x01\x12\x88\x01\n" +
 	"\x1edead_letters_pending_by_reason\x18\x0f \x03(\v2D.kafkasidecar.v1.GroupStatusResponse.DeadLettersPendingByReasonEntryR\x1adeadLettersPendingByReason\x1aM\n" +
 	"\x1fDeadLettersPendingByReasonEntry\x12\x10\n" +
@@ -997,7 +997,7 @@ const file_kafkasidecar_v1_group_proto_rawDesc = "" +
 	"\x0fHEALTH_CRITICAL\x10\x04B\x06\n" +
 	"\x04_lagB\x17\n" +
 	"\x15_dead_letters_pending\"\xa2\x01\n" +
-	"\rParkedRecords\x12\x14\n" +
+	"\rParkedSummary\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x03R\x05count\x12;\n" +
 	"\voldest_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"oldestTime\x12>\n" +
@@ -1041,7 +1041,7 @@ const file_kafkasidecar_v1_group_proto_rawDesc = "" +
 	"\x03lag\x18\v \x01(\x03H\x00R\x03lag\x88\x01\x01\x12=\n" +
 	"\bseverity\x18\f \x01(\x0e2!.kafkasidecar.v1.Trouble.SeverityR\bseverity\x12\x1c\n" +
 	"\tanswering\x18\r \x01(\bR\tanswering\x126\n" +
-	"\x06parked\x18\x0e \x01(\v2\x1e.kafkasidecar.v1.ParkedRecordsR\x06parked\"U\n" +
+	"\x06parked\x18\x0e \x01(\v2\x1e.kafkasidecar.v1.ParkedSummaryR\x06parked\"U\n" +
 	"\x06Report\x12\x16\n" +
 	"\x12REPORT_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREPORT_CURRENT\x10\x01\x12\x0e\n" +
@@ -1088,7 +1088,7 @@ var file_kafkasidecar_v1_group_proto_goTypes = []any{
 	(GroupMember_Report)(0),         // 2: kafkasidecar.v1.GroupMember.Report
 	(*GroupStatusRequest)(nil),      // 3: kafkasidecar.v1.GroupStatusRequest
 	(*GroupStatusResponse)(nil),     // 4: kafkasidecar.v1.GroupStatusResponse
-	(*ParkedRecords)(nil),           // 5: kafkasidecar.v1.ParkedRecords
+	(*ParkedSummary)(nil),           // 5: kafkasidecar.v1.ParkedSummary
 	(*Trouble)(nil),                 // 6: kafkasidecar.v1.Trouble
 	(*TroubledPartition)(nil),       // 7: kafkasidecar.v1.TroubledPartition
 	(*GroupMember)(nil),             // 8: kafkasidecar.v1.GroupMember
@@ -1108,10 +1108,10 @@ var file_kafkasidecar_v1_group_proto_depIdxs = []int32{
 	8,  // 4: kafkasidecar.v1.GroupStatusResponse.members:type_name -> kafkasidecar.v1.GroupMember
 	9,  // 5: kafkasidecar.v1.GroupStatusResponse.partitions:type_name -> kafkasidecar.v1.GroupPartition
 	12, // 6: kafkasidecar.v1.GroupStatusResponse.recoveries:type_name -> kafkasidecar.v1.Recovery
-	5,  // 7: kafkasidecar.v1.GroupStatusResponse.parked:type_name -> kafkasidecar.v1.ParkedRecords
+	5,  // 7: kafkasidecar.v1.GroupStatusResponse.parked:type_name -> kafkasidecar.v1.ParkedSummary
 	10, // 8: kafkasidecar.v1.GroupStatusResponse.dead_letters_pending_by_reason:type_name -> kafkasidecar.v1.GroupStatusResponse.DeadLettersPendingByReasonEntry
-	11, // 9: kafkasidecar.v1.ParkedRecords.oldest_time:type_name -> google.protobuf.Timestamp
-	11, // 10: kafkasidecar.v1.ParkedRecords.next_due_time:type_name -> google.protobuf.Timestamp
+	11, // 9: kafkasidecar.v1.ParkedSummary.oldest_time:type_name -> google.protobuf.Timestamp
+	11, // 10: kafkasidecar.v1.ParkedSummary.next_due_time:type_name -> google.protobuf.Timestamp
 	1,  // 11: kafkasidecar.v1.Trouble.severity:type_name -> kafkasidecar.v1.Trouble.Severity
 	11, // 12: kafkasidecar.v1.Trouble.since:type_name -> google.protobuf.Timestamp
 	7,  // 13: kafkasidecar.v1.Trouble.partitions:type_name -> kafkasidecar.v1.TroubledPartition
@@ -1121,7 +1121,7 @@ var file_kafkasidecar_v1_group_proto_depIdxs = []int32{
 	14, // 17: kafkasidecar.v1.GroupMember.state:type_name -> kafkasidecar.v1.SubscriptionStatus.State
 	11, // 18: kafkasidecar.v1.GroupMember.since:type_name -> google.protobuf.Timestamp
 	1,  // 19: kafkasidecar.v1.GroupMember.severity:type_name -> kafkasidecar.v1.Trouble.Severity
-	5,  // 20: kafkasidecar.v1.GroupMember.parked:type_name -> kafkasidecar.v1.ParkedRecords
+	5,  // 20: kafkasidecar.v1.GroupMember.parked:type_name -> kafkasidecar.v1.ParkedSummary
 	15, // 21: kafkasidecar.v1.GroupPartition.state:type_name -> kafkasidecar.v1.PartitionStatus.State
 	1,  // 22: kafkasidecar.v1.GroupPartition.severity:type_name -> kafkasidecar.v1.Trouble.Severity
 	11, // 23: kafkasidecar.v1.GroupPartition.since:type_name -> google.protobuf.Timestamp
