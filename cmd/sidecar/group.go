@@ -37,8 +37,9 @@ func newGroupStatusCommand() *cobra.Command {
 		Short: "Show what is wrong with a group, since when, and what to do",
 		Long: `Show what is wrong with a group, since when, and what to do; then its pods and
 partitions. It reads Kafka and the pods' reports in the checkpoint topic, so it
-needs the settings of "sidecar run" and no way to a pod. It writes nothing.`,
-		RunE: s.run,
+needs the settings of "sidecar run", but no connection to a pod. It writes nothing.`,
+		Example: `  sidecar group status --config sidecar.yaml --watch`,
+		RunE:    s.run,
 	}
 	cmd.Flags().BoolVar(&s.asJSON, "json", false, "Print one line of JSON, as GET /v1/subscriptions/NAME/group answers.")
 	cmd.Flags().BoolVar(&s.watch, "watch", false, "Print again every second, until interrupted.")

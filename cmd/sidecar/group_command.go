@@ -39,7 +39,7 @@ type groupCommand struct {
 func addGroupFlags(cmd *cobra.Command, shown ...string) *groupCommand {
 	g := &groupCommand{cmd: cmd}
 	g.addSubscriptionFlag(cmd, `"default", or the only one`)
-	cmd.Flags().DurationVar(&g.timeout, "timeout", command.DefaultTimeout, "How long a command that goes straight to Kafka waits for a sidecar to take it.")
+	cmd.Flags().DurationVar(&g.timeout, "timeout", command.DefaultTimeout, "When the command goes through Kafka, how long to wait for a sidecar to take it.")
 	g.loader = addSettingsFlags(cmd, append(shown, "checkpoint-topic")...)
 	return g
 }

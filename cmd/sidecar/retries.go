@@ -23,7 +23,14 @@ import (
 func init() { register(newRetriesCommand) }
 
 func newRetriesCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "retries", Short: "List parked records, try them now, or accept their loss"}
+	cmd := &cobra.Command{
+		Use:   "retries",
+		Short: "List parked records, try them now, or accept their loss",
+		Long: `List parked records, try them now, or accept their loss.
+
+With --retry-delays, a record that has used up --max-attempts is parked: it waits
+in the retry topic while its partition goes on.`,
+	}
 	cmd.AddCommand(newRetriesListCommand(), newRetriesNowCommand(), newAcceptLossCommand())
 	return cmd
 }

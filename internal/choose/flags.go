@@ -49,8 +49,12 @@ func AddFlags(cmd *cobra.Command, options Options) *Flags {
 	if options.WholePartitions {
 		return f
 	}
-	f.set.StringVar(&f.since, "since", "", "Choose records from this `TIME` on: an RFC 3339 time, an age such as 2h, or earliest.")
-	f.set.StringVar(&f.until, "until", "", "Choose records before this `TIME`: an RFC 3339 time or an age.")
+	records := "records"
+	if options.Failed {
+		records = "records that were dead-lettered or first parked"
+	}
+	f.set.StringVar(&f.since, "since", "", "Choose "+records+" from this `TIME` on: an RFC 3339 time, an age such as 2h, or earliest.")
+	f.set.StringVar(&f.until, "until", "", "Choose "+records+" before this `TIME`: an RFC 3339 time or an age.")
 	f.set.StringArrayVar(&f.keys, "key", nil, "Choose records with this `KEY`; repeats.")
 	f.set.StringArrayVar(&f.ids, "id", nil, "Choose the record with this `ID`; repeats.")
 	f.set.StringVar(&f.where, "where", "", "Choose records for which this CEL `EXPR` is true, as with --filter.")

@@ -170,7 +170,7 @@ func failureSettings() []setting {
 		{
 			name: "max-parked", argument: "N", initial: "100000",
 			parser: count(1, func(b *builder) *int { return &b.MaxParked }),
-			help:   "Parked records for each sidecar. Beyond that, a failing record blocks its partition.",
+			help:   "The most parked records of one sidecar's subscription. Beyond that, a failing record blocks its partition.",
 		},
 	}
 }
