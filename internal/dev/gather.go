@@ -53,13 +53,13 @@ func (s *session) reportOn(ctx context.Context, sub config.Subscription, topics 
 	copies, copiesErr := s.parked(ctx, sub)
 	records, uncommitted, err := s.count(ctx, sub, topics)
 	c := Counts{
-		Records: records, Acknowledged: totals.GetAcked(), Filtered: totals.GetFiltered(),
+		Records: records, Acked: totals.GetAcked(), Filtered: totals.GetFiltered(),
 		DeadLettered: int64(len(letters)), Parked: int64(len(copies)),
 	}
-	c.Left = max(0, c.Records-c.Acknowledged-c.Filtered-c.DeadLettered-c.Parked)
+	c.Left = max(0, c.Records-c.Acked-c.Filtered-c.DeadLettered-c.Parked)
 	if c.Left == 0 {
 		// An ack counts only once it is committed, which it is not while its outputs cannot be written.
-		c.Left, c.Acknowledged = uncommitted, max(0, c.Acknowledged-uncommitted)
+		c.Left, c.Acked = uncommitted, max(0, c.Acked-uncommitted)
 	}
 	return SubscriptionReport{Name: sub.Name, Counts: c, Failures: append(append([]Failure{}, letters...), copies...), Problems: []string{}},
 		errors.Join(lettersErr, copiesErr, err)

@@ -56,10 +56,10 @@ func (r *Report) print(out io.Writer) {
 	var text strings.Builder
 	for _, sub := range r.Subscriptions {
 		fmt.Fprintf(&text, "\nSubscription %s had %s: %d acknowledged, %d filtered, %d dead-lettered, %d parked, %d left.\n",
-			sub.Name, countRecords(sub.Records), sub.Acknowledged, sub.Filtered, sub.DeadLettered, sub.Parked, sub.Left)
+			sub.Name, countRecords(sub.Records), sub.Acked, sub.Filtered, sub.DeadLettered, sub.Parked, sub.Left)
 		printList(&text, sub.Failures, func(f Failure) string {
 			return fmt.Sprintf("%s/%d offset %d, %s after %d attempt(s): %s",
-				f.Topic, f.Partition, f.Offset, f.Outcome, f.Attempts, cmp.Or(f.Reason, "no reason was given"))
+				f.Topic, f.Partition, f.Offset, strings.ReplaceAll(f.Outcome, "_", "-"), f.Attempts, cmp.Or(f.Reason, "no reason was given"))
 		})
 		printList(&text, sub.Problems, func(problem string) string { return problem })
 	}

@@ -11,8 +11,12 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
 )
 
+const reportVersion = 1
+
 // Report is what became of a run's records. Its JSON is public.
 type Report struct {
+	// Version is set when the report is written.
+	Version int `json:"version"`
 	// OK goes with exit code 0, and Error with any other.
 	OK    bool   `json:"ok"`
 	Error string `json:"error,omitempty"`
@@ -26,7 +30,7 @@ type Report struct {
 // Counts are of the records in the topics that are read. One that two subscriptions read counts twice.
 type Counts struct {
 	Records      int64 `json:"records"`
-	Acknowledged int64 `json:"acknowledged"`
+	Acked        int64 `json:"acked"`
 	Filtered     int64 `json:"filtered"`
 	DeadLettered int64 `json:"deadLettered"`
 	Parked       int64 `json:"parked"`
@@ -35,7 +39,7 @@ type Counts struct {
 
 func (c *Counts) add(other Counts) {
 	c.Records += other.Records
-	c.Acknowledged += other.Acknowledged
+	c.Acked += other.Acked
 	c.Filtered += other.Filtered
 	c.DeadLettered += other.DeadLettered
 	c.Parked += other.Parked
@@ -53,7 +57,7 @@ type SubscriptionReport struct {
 
 // The outcomes of a Failure.
 const (
-	deadLettered = "dead-lettered"
+	deadLettered = "dead_lettered"
 	parked       = "parked"
 	failing      = "failing"
 )
@@ -93,6 +97,7 @@ func (s *session) writeReport(report *Report) error {
 	if s.ReportFile == "" {
 		return nil
 	}
+	report.Version = reportVersion
 	var document bytes.Buffer
 	encoder := json.NewEncoder(&document)
 	// Escaping would change a value that is given as it is.

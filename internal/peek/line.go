@@ -12,9 +12,13 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
 )
 
+// LineVersion is the version of a Line, which people save and "sidecar dev" reads.
+const LineVersion = 1
+
 // Line is a record in the output of --json. It is readable, and also holds the record whole:
 // a field that ends in Base64 has the bytes in Kafka wherever the readable one differs from them.
 type Line struct {
+	Version   int    `json:"version"`
 	ID        string `json:"id"`
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
@@ -68,7 +72,7 @@ func NameOf(s *record.Schema) *SchemaName {
 func NewLine(partition record.Partition, id string, r *record.Record) Line {
 	prepared := r.Prepared
 	line := Line{
-		ID: id, Topic: partition.Topic, Partition: partition.Number, Offset: r.Offset, Timestamp: timestamp(r),
+		Version: LineVersion, ID: id, Topic: partition.Topic, Partition: partition.Number, Offset: r.Offset, Timestamp: timestamp(r),
 		KeySchema: NameOf(prepared.KeySchema), ValueSchema: NameOf(prepared.ValueSchema), Headers: make([]LineHeader, len(r.Headers)),
 		Verdict: verdictOf(prepared), Route: prepared.Route, Error: prepared.Error,
 	}

@@ -16,11 +16,14 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
+// lineVersion is the version of peek's lines that is read. A line without one has it too.
+const lineVersion = 1
+
 var (
-	// requiredFields are in every line that peek writes.
+	// requiredFields tell a line that peek wrote from a value.
 	requiredFields = []string{"id", "topic", "partition", "offset", "headers", "verdict"}
 	lineFields     = slices.Concat(requiredFields, []string{
-		"timestamp", "key", "keyBase64", "keySchema", "value", "valueText", "valueBase64", "valueSchema", "tombstone", "route", "error",
+		"version", "timestamp", "key", "keyBase64", "keySchema", "value", "valueText", "valueBase64", "valueSchema", "tombstone", "route", "error",
 	})
 	headerFields = []string{"key", "keyBase64", "value", "valueBase64"}
 	verdicts     = []string{`"deliver"`, `"filtered"`, `"wait"`, `"fail"`}
@@ -94,6 +97,10 @@ func (o *object) allow(names []string) {
 // record reads a whole line. One by peek says exactly what was in Kafka. In one by a
 // person, a JSON key or value is what the app is to get.
 func (o *object) record(byPeek bool) (Record, error) {
+	version := lineVersion
+	if o.read("version", &version, "a number"); version != lineVersion {
+		o.fail(`its "version" is %d, and this release reads %d; use the release that wrote it, or a later one`, version, lineVersion)
+	}
 	o.allow(lineFields)
 	r := Record{Partition: o.partition(), Timestamp: o.timestamp(), Key: o.key(byPeek), Value: o.value(byPeek), Headers: o.headers()}
 	o.read("topic", &r.Topic, "a string")

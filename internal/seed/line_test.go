@@ -4,11 +4,29 @@ import (
 	"bytes"
 	"encoding/json"
 	"math/rand/v2"
+	"os"
 	"testing"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/peek"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
+
+func TestSavedLinesOfPeekAreRead(t *testing.T) {
+	saved, err := os.ReadFile("../peek/testdata/lines-v1.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantRecords(t, string(saved), Values,
+		"`ann`=`{\"total\":12.30}` type:`refund` none:- \xff:\"\\xfe\" partition 3 at 1772366400000",
+		`"\x00\x00\x00\x00\x01\x02k"="\x00\x00\x00\x00\x02\x0e" partition 3`,
+		"\"\\xff\"=`not JSON` partition 3",
+		"-=- partition 3")
+}
+
+func TestLineOfALaterVersionIsRefused(t *testing.T) {
+	_, err := Parse([]byte(peekStart+`,"version":2,"value":1,"added":true}`), Values)
+	wantError(t, err, `its "version" is 2, and this release reads 1`)
+}
 
 func TestLineOfPeekGivesBackTheRecordThatWasPeeked(t *testing.T) {
 	parts := [][]byte{

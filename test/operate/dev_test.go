@@ -57,13 +57,13 @@ dead-letter-topic: shipping.dead
 	bed.WantExit(t, result, 0, "3 records: 2 acknowledged, 1 filtered, 0 dead-lettered", "Published: 2 records", `value {"n":3}`)
 
 	var report struct {
-		OK                     bool
-		Acknowledged, Filtered int
-		Published              []struct{ Value struct{ N int } }
+		OK              bool
+		Acked, Filtered int
+		Published       []struct{ Value struct{ N int } }
 	}
 	text, err := os.ReadFile(reportFile)
 	bed.Must(t, errors.Join(err, json.Unmarshal(text, &report)))
-	bed.WantEqual(t, "the report", fmt.Sprint(report.OK, report.Acknowledged, report.Filtered, len(report.Published)), "true 2 1 2")
+	bed.WantEqual(t, "the report", fmt.Sprint(report.OK, report.Acked, report.Filtered, len(report.Published)), "true 2 1 2")
 }
 
 func TestDevFailsABrokenApp(t *testing.T) {
