@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -22,7 +24,10 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/admin/console"
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
+	"github.com/kafkasidecar/kafka-sidecar/internal/dev"
+	"github.com/kafkasidecar/kafka-sidecar/internal/dlq"
 	"github.com/kafkasidecar/kafka-sidecar/internal/offsets"
+	"github.com/kafkasidecar/kafka-sidecar/internal/peek"
 	"github.com/kafkasidecar/kafka-sidecar/internal/telemetry"
 )
 
@@ -32,7 +37,8 @@ var freeze = flag.Bool("freeze", false, "add today's names to the released ones"
 
 // This guards the names that buf does not see.
 func TestReleasedNamesStay(t *testing.T) {
-	current := slices.Concat(commandNames(), settingNames(t), routeNames(t), metricNames(t), chartNames(t), outputNames())
+	current := slices.Concat(commandNames(), settingNames(t), routeNames(t), metricNames(t), chartNames(t), outputNames(t),
+		variableNames(t), webhookNames(t))
 	for _, cause := range config.Causes() {
 		current = append(current, "cause "+string(cause))
 	}
@@ -82,9 +88,15 @@ func commandNames() (names []string) {
 }
 
 // schema is the part of a JSON Schema that names keys.
-type schema struct{ Properties map[string]schema }
+type schema struct {
+	Properties map[string]schema
+	Items      *schema
+}
 
 func (s schema) keys(prefix string) (names []string) {
+	if s.Items != nil {
+		names = s.Items.keys(prefix)
+	}
 	for key, below := range s.Properties {
 		names = append(append(names, prefix+key), below.keys(prefix+key+".")...)
 	}
@@ -110,7 +122,44 @@ func chartNames(t *testing.T) (names []string) {
 	return names
 }
 
-func routeNames(t *testing.T) (names []string) {
+// namesInSource returns the pattern's first group, wherever it matches in the files that are no tests.
+func namesInSource(t *testing.T, prefix, glob string, pattern *regexp.Regexp) (names []string) {
+	paths, err := filepath.Glob("../../" + glob)
+	must(t, err)
+	for _, path := range paths {
+		if strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		for _, match := range pattern.FindAllSubmatch(contents(t, path), -1) {
+			names = append(names, prefix+string(match[1]))
+		}
+	}
+	if len(names) == 0 {
+		t.Errorf("%s has no match for %s", glob, pattern)
+	}
+	return names
+}
+
+// variableNames has those that the clients read, and those that "sidecar dev" gives the app.
+// The sidecar's own follow from the settings.
+func variableNames(t *testing.T) []string {
+	read, given := regexp.MustCompile(`variable\("(\w+)"\)`), regexp.MustCompile(`"([A-Z_]+)="`)
+	return slices.Concat(
+		namesInSource(t, "variable go ", "clients/go/*.go", read),
+		namesInSource(t, "variable python ", "clients/python/src/kafka_sidecar/*.py", read),
+		namesInSource(t, "variable typescript ", "clients/typescript/src/transport/*.ts", read),
+		namesInSource(t, "variable dev ", "internal/dev/*.go", given),
+	)
+}
+
+// handwrittenRoute leaves out the live page's routes, which only the page uses.
+var handwrittenRoute = regexp.MustCompile(`"((?:GET|POST) /(?:v1/[^"]+|\w+))"`)
+
+func routeNames(t *testing.T) []string {
+	names := slices.Concat(
+		namesInSource(t, "route ", "internal/server/*.go", handwrittenRoute),
+		namesInSource(t, "route ", "internal/admin/*.go", handwrittenRoute),
+	)
 	var api struct{ Paths map[string]map[string]any }
 	must(t, json.Unmarshal(contents(t, "../../api/openapi/kafkasidecar.swagger.json"), &api))
 	for path, methods := range api.Paths {
@@ -123,16 +172,26 @@ func routeNames(t *testing.T) (names []string) {
 
 var (
 	ownSeries = regexp.MustCompile(`(?m)^((?:sidecar|messaging)_\w+)\{(.*)\}`)
+	ownMetric = regexp.MustCompile(`(?:in\.counter\(|in\.gauge\(|\{)"(sidecar\.[\w.]+)"`)
 	labelName = regexp.MustCompile(`(\w+)="`)
 )
 
-// metricNames scrapes a subscription about which everything is known.
+// metricNames scrapes a subscription that has every feature on, and about which everything is known.
 func metricNames(t *testing.T) (names []string) {
 	t.Setenv("OTEL_SDK_DISABLED", "true")
-	sub, n, seconds := config.Subscription{Name: "s", Group: "g", CheckpointTopic: "c"}, new(int64(1)), new(1.0)
-	status := []*pb.SubscriptionStatus{{Name: sub.Name, Partitions: []*pb.PartitionStatus{{
-		LogStart: n, LogEnd: n, Committed: n, Lag: n, TimeLagSeconds: seconds, OldestOpenSeconds: seconds, CheckpointTime: timestamppb.Now(),
-	}}}}
+	sub := config.Subscription{
+		Name: "s", Group: "g", CheckpointTopic: "c", Filter: "true", DecodeValue: true,
+		RetryDelays: []time.Duration{time.Minute}, Publishing: config.Publishing{ExactlyOnce: true},
+	}
+	n, seconds, now := new(int64(1)), new(1.0), timestamppb.Now()
+	status := []*pb.SubscriptionStatus{{
+		Name: sub.Name, ConcurrencyLimit: new(int32(1)), DeadLettersPending: n,
+		SchemaRegistry: &pb.SchemaRegistryStatus{Requests: map[string]int64{"ok": 1}},
+		Partitions: []*pb.PartitionStatus{{
+			LogStart: n, LogEnd: n, Committed: n, Lag: n, TimeLagSeconds: seconds, OldestOpenSeconds: seconds,
+			CheckpointTime: now, OldestParkedTime: now, NextDueTime: now,
+		}},
+	}}
 	meters, err := telemetry.Start(t.Context(), &config.Config{Subscriptions: []config.Subscription{sub}},
 		func() []*pb.SubscriptionStatus { return status }, slog.New(slog.DiscardHandler))
 	must(t, err)
@@ -146,16 +205,39 @@ func metricNames(t *testing.T) (names []string) {
 			names = append(names, "metric "+series[1]+" "+label[1])
 		}
 	}
+	for _, declared := range namesInSource(t, "", "internal/telemetry/*.go", ownMetric) {
+		series := regexp.MustCompile(`(?m)^` + strings.ReplaceAll(declared, ".", "_") + `(_total|_seconds|_bytes)?\{`)
+		if !series.Match(page.Body.Bytes()) {
+			t.Errorf("the metric %s would not be guarded; switch on here what it needs", declared)
+		}
+	}
 	return names
 }
 
-func outputNames() []string {
+// outputNames has the keys of JSON output that is not the API's.
+func outputNames(t *testing.T) []string {
+	var line bytes.Buffer
+	summary := console.LetterSummary{Out: &line, JSON: true}
+	must(t, summary.Add(dlq.Letter{State: dlq.Unknown}))
+	must(t, summary.Flush())
 	return slices.Concat(
+		objectKeys(t, "output dlq list --summary ", line.Bytes()),
+		jsonKeys("output peek ", reflect.TypeFor[peek.Line]()),
+		jsonKeys("output dev --report ", reflect.TypeFor[dev.Report]()),
 		jsonKeys("output dlq list ", reflect.TypeFor[console.LetterJSON]()),
 		jsonKeys("output offsets show ", reflect.TypeFor[offsets.Report]()),
 		jsonKeys("output offsets reset ", reflect.TypeFor[offsets.Plan]()),
 		jsonKeys("output offsets forget ", reflect.TypeFor[offsets.Forgotten]()),
 	)
+}
+
+func objectKeys(t *testing.T, prefix string, object []byte) (names []string) {
+	var members map[string]json.RawMessage
+	must(t, json.Unmarshal(object, &members))
+	for key := range members {
+		names = append(names, prefix+key)
+	}
+	return names
 }
 
 func jsonKeys(prefix string, of reflect.Type) (names []string) {
@@ -166,6 +248,8 @@ func jsonKeys(prefix string, of reflect.Type) (names []string) {
 		for field := range of.Fields() {
 			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
 				names = append(append(names, prefix+key), jsonKeys(prefix+key+".", field.Type)...)
+			} else if field.Anonymous {
+				names = append(names, jsonKeys(prefix, field.Type)...)
 			}
 		}
 	default:
