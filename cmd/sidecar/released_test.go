@@ -89,16 +89,20 @@ func commandNames() (names []string) {
 
 // schema is the part of a JSON Schema that names keys.
 type schema struct {
-	Properties map[string]schema
-	Items      *schema
+	Properties, Definitions map[string]schema
+	Items                   *schema
+	Ref                     string `json:"$ref"`
 }
 
-func (s schema) keys(prefix string) (names []string) {
+func (s schema) keys(prefix string, definitions map[string]schema) (names []string) {
+	if name, ok := strings.CutPrefix(s.Ref, "#/definitions/"); ok {
+		return definitions[name].keys(prefix, definitions)
+	}
 	if s.Items != nil {
-		names = s.Items.keys(prefix)
+		names = s.Items.keys(prefix, definitions)
 	}
 	for key, below := range s.Properties {
-		names = append(append(names, prefix+key), below.keys(prefix+key+".")...)
+		names = append(append(names, prefix+key), below.keys(prefix+key+".", definitions)...)
 	}
 	return names
 }
@@ -106,7 +110,7 @@ func (s schema) keys(prefix string) (names []string) {
 func schemaKeys(t *testing.T, prefix string, document []byte) []string {
 	var root schema
 	must(t, json.Unmarshal(document, &root))
-	return root.keys(prefix)
+	return root.keys(prefix, root.Definitions)
 }
 
 func settingNames(t *testing.T) []string {
