@@ -68,7 +68,7 @@ type Committer struct {
 	budget   recovery.MetadataBudget
 	failures failures
 	// refusedTopics are left out of the transactions.
-	refusedTopics map[string]*topicRefusal
+	refusedTopics map[string]*topicRefusedError
 	// costs is read by the status, which must not wait for a commit.
 	costs atomic.Pointer[metadataCosts]
 
@@ -85,7 +85,7 @@ type request struct {
 
 // New returns a Committer, without I/O.
 func New(parts Parts) *Committer {
-	c := &Committer{parts: parts, sending: make(chan struct{}, 1), failures: failures{}, refusedTopics: map[string]*topicRefusal{}, tracked: map[*Partition]bool{}}
+	c := &Committer{parts: parts, sending: make(chan struct{}, 1), failures: failures{}, refusedTopics: map[string]*topicRefusedError{}, tracked: map[*Partition]bool{}}
 	c.rounds = batch.NewQueue(c.commitRound)
 	return c
 }

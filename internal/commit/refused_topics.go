@@ -14,13 +14,13 @@ import (
 // A transaction fails whole when Kafka refuses the offsets of one topic. Such a topic is found,
 // left out of the rounds, and tried apart until it works.
 
-// topicRefusal is the error of a topic's partitions while they are left out.
-type topicRefusal struct {
+// topicRefusedError is the error of a topic's partitions while they are left out.
+type topicRefusedError struct {
 	error
 	retryAt time.Time
 }
 
-func (r *topicRefusal) Unwrap() error { return r.error }
+func (r *topicRefusedError) Unwrap() error { return r.error }
 
 func isTopicRefusal(err error) bool {
 	return fetch.HasCode(err, kafka.ErrTopicAuthorizationFailed, kafka.ErrUnknownTopicOrPart, kafka.ErrUnknownTopicID)
@@ -65,11 +65,11 @@ func (c *Committer) tryTopics(ctx context.Context, topics []string) {
 	began := time.Now()
 	switch err := c.storePositions(ctx, topics); {
 	case !isTopicRefusal(err):
-		maps.DeleteFunc(c.refusedTopics, func(topic string, _ *topicRefusal) bool { return slices.Contains(topics, topic) })
+		maps.DeleteFunc(c.refusedTopics, func(topic string, _ *topicRefusedError) bool { return slices.Contains(topics, topic) })
 	case len(topics) > 1:
 		c.tryHalves(ctx, topics)
 	default:
-		c.refusedTopics[topics[0]] = &topicRefusal{err, time.Now().Add(max(refusedRetry, restPerTry*time.Since(began)))}
+		c.refusedTopics[topics[0]] = &topicRefusedError{err, time.Now().Add(max(refusedRetry, restPerTry*time.Since(began)))}
 	}
 }
 

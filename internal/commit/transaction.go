@@ -129,7 +129,7 @@ func (c *Committer) storeOnce(ctx context.Context, tx Transaction, due []*partit
 func pauseAfter(errs []error) (pause time.Duration) {
 	const shortest = 50 * time.Millisecond
 	for _, err := range errs {
-		if _, leftOut := errors.AsType[*topicRefusal](err); leftOut {
+		if _, leftOut := errors.AsType[*topicRefusedError](err); leftOut {
 			continue
 		}
 		if _, isKafkas := errors.AsType[kafka.Error](err); isKafkas && fetch.ClassifyCommit(err) == fetch.CommitRefused {

@@ -186,6 +186,9 @@ func Explain(err error) string {
 	mentioned := func(words string) bool { return strings.Contains(text, words) }
 	for _, e := range explanations {
 		if slices.Contains(e.codes, inner.Code()) || slices.ContainsFunc(e.words, mentioned) {
+			if strings.Contains(err.Error(), e.fix) {
+				break // It has been explained on its way here.
+			}
 			detail := strings.Join(strings.Fields(noise.ReplaceAllString(inner.Error(), "")), " ")
 			sentence := e.cause + " (" + detail + "); " + e.fix
 			if before, after, found := strings.Cut(err.Error(), inner.Error()); found {
