@@ -192,10 +192,11 @@ func (o *outbox) drop(chosen func(*unit) bool) {
 
 // sweep removes the units that are finished or dropped. The other records of one that was
 // dropped must come again, and with them the later ones of their keys, so their lanes start over.
+// That waits for the end of a skip, which needs its lane to write tombstones.
 func (o *outbox) sweep() {
 	var rewound []*Lane
 	o.units = slices.DeleteFunc(o.units, func(u *unit) bool {
-		if u.dropped && !u.inRound && !u.gone {
+		if u.dropped && !u.inRound && !u.gone && !u.isWithheld() {
 			u.gone = true
 			u.answer(nil)
 			for _, in := range u.inputs {

@@ -19,6 +19,7 @@ func (l *Lane) WithholdOutputs(ctx context.Context, offsets record.Range) (relea
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.skipping = record.Range{}
+		o.sweep()
 		if len(o.units) > 0 {
 			o.due.Send()
 		}

@@ -212,6 +212,22 @@ func TestASkipWaitsForOutputsUnderWayAndWithholdsTheRest(t *testing.T) {
 	})
 }
 
+// A skip of parked records needs its lane for their tombstones.
+func TestASkipRewindsItsLaneOnlyOnceItHasEnded(t *testing.T) {
+	withFixture(t, publishingSettings(), func(t *testing.T, r fixture) {
+		lane, first := r.lane(0, 2), record.Range{From: 0, To: 1}
+		r.publish(1, batchWithin(r.OpenStream(delivery.StreamOptions{}), time.Second).AckID)
+		release, _ := lane.WithholdOutputs(t.Context(), first)
+		lane.BeginSkip(first, "").Finish(first, record.NoEpoch, 1)
+		equal(t, "closed during the skip", lane.Closed(), false)
+		round, _ := r.TakeOutputs()
+		equal(t, "no round", round == nil, true)
+		release()
+		equal(t, "rewound", lane.Rewound(), true)
+		equal(t, "the outbox", r.OutboxStatus(), dispatch.OutboxStatus{})
+	})
+}
+
 func TestASkipHoldsInALaneThatIsRewoundMeanwhile(t *testing.T) {
 	withFixture(t, publishingSettings(), func(t *testing.T, r fixture) {
 		lane, other, first := r.lane(0, 2), r.lane(1, 1), record.Range{From: 0, To: 1}

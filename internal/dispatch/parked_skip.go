@@ -9,7 +9,7 @@ import (
 // This file is an operator's skip of parked records.
 
 // BeginSkip is park.Index.Withhold. It takes the records back from the app, and FinishSkip must follow.
-// It is false if there are some and the lane is closed, as when the skip itself has rewound it.
+// It is false if there are some and the lane is closed.
 func (p *Parked) BeginSkip(offsets record.Range) (withheld []park.Wanted, ok bool) {
 	p.live.mu.Lock()
 	defer p.live.mu.Unlock()
