@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"sync"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -30,9 +29,8 @@ type stream struct {
 	// firstRelease is set before the first response.
 	firstRelease bool
 	// err is io.EOF after an end in good order.
-	err     error
-	cancel  context.CancelCauseFunc
-	traffic traffic
+	err    error
+	cancel context.CancelCauseFunc
 }
 
 // startStream returns at once. The caller must close the stream.
@@ -112,9 +110,6 @@ func (s *stream) receive(call grpc.ClientStream) (*wire.Response, error) {
 	var data []byte
 	if err := call.RecvMsg(&data); err != nil {
 		return nil, err
-	}
-	if s.traffic.add(len(data), time.Now()) {
-		raiseHeapFloor()
 	}
 	return wire.DecodeResponse(data)
 }
