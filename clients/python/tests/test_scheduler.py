@@ -262,6 +262,13 @@ def test_nothing_passes_a_reject_that_came_too_late(app):
     assert (app.running(), app.sent()) == ([], ["reject a0", "nack a0", "release a1"])
 
 
+def test_a_batch_that_came_too_late_is_not_sent_record_by_record(app):
+    app.receive(batch("a", [0, 1]))
+    app.finish(0, 1, outcome=INVOICE)
+    app.receive(result(app.last_id(), not_accepted=["a"], cause="CAUSE_EXPIRED"))
+    assert app.sent() == ["ack_and_publish a", "nack a"]
+
+
 def test_a_handler_of_an_earlier_assignment_keeps_its_key():
     app = Driver(ordered=False)
     app.receive(batch("a", [5], key=b"k"), notice("assigned"))

@@ -163,6 +163,25 @@ describe("in partition order", () => {
     d.sends("release b1 c2");
   });
 
+  test("a batch that came too late is not sent record by record", () => {
+    const d = new Driver();
+    d.give(batch("a", [0, 1]));
+    const job = d.start(0);
+    d.end(job, emits(), emits());
+    d.sends("ackAndPublish a");
+    d.answer({ notAccepted: [{ ackId: "a", cause: NotAccepted_Cause.EXPIRED }] });
+    d.sends();
+  });
+
+  test("a record that has another verdict is released", () => {
+    const d = new Driver();
+    d.give(batch("a", [0]));
+    d.end(d.start(0), emits());
+    d.sends("ackAndPublish a0");
+    d.answer({ notAccepted: [{ ackId: "a0", cause: NotAccepted_Cause.ALREADY_SETTLED }] });
+    d.sends("release a0");
+  });
+
   test("a revoke gives back replayed records, which the sidecar still waits for", () => {
     const d = new Driver();
     d.give(batch("a", [0], { lane: "replay" }), notice("revoked", 0), batch("b", [1], { lane: "replay", ...follows }));

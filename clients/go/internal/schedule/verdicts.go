@@ -150,17 +150,23 @@ func (s *Scheduler) applyResult(r *wire.Result) {
 	if v.verb == wire.Reject {
 		l.rejecting = false
 	}
+	expired := slices.Contains(r.NotAccepted, wire.CauseExpired)
 	switch {
 	case r.Code == codes.OK && (len(r.NotAccepted) == 0 || slices.Contains(r.NotAccepted, wire.CauseStale)):
 		// It counted, or else the sidecar has given up the whole batch.
+	case expired && v.len() == len(v.batch.Records):
+		// The batch comes again. Late calls for its records would have the sidecar take back the next one too.
+		s.retract(l)
 	case v.len() > 1:
 		l.verdicts = append(oneByOne(v.span), l.verdicts...)
 	case r.Code != codes.OK:
 		s.nackInstead(l, v, r)
-	case slices.Contains(r.NotAccepted, wire.CauseExpired):
+	case expired:
 		s.retract(l)
 	default:
-		// The record has another verdict already.
+		// The record has another verdict already, but this delivery of it may still be open.
+		s.outbox.add(verdict{verb: wire.Release, span: v.span}.encode())
+		s.retract(l)
 	}
 	s.sendVerdicts(l)
 }

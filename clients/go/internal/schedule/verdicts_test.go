@@ -59,6 +59,25 @@ func TestNothingPassesARecordWhoseOutputsCameTooLate(t *testing.T) {
 	h.wantSent("release b.1")
 }
 
+func TestBatchThatCameTooLateIsNotSentRecordByRecord(t *testing.T) {
+	h := newHarness(t, partitionOrder, 4)
+	h.deliver("a", 0, 0, 1)
+	h.succeed(h.begin("a.0 a.1"), invoice)
+	h.wantSent("publish a")
+	h.answer(codes.OK, wire.CauseExpired)
+	h.wantSent()
+}
+
+func TestRecordThatHasAnotherVerdictIsReleased(t *testing.T) {
+	h := newHarness(t, partitionOrder, 4)
+	h.deliver("a", 0, 0)
+	h.succeed(h.begin("a.0"), invoice)
+	h.wantSent("publish a.0")
+	const alreadySettled wire.Cause = 2
+	h.answer(codes.OK, alreadySettled)
+	h.wantSent("release a.0")
+}
+
 func TestOutputsThatCannotBeEncodedNowSpendNoAttempt(t *testing.T) {
 	h := newHarness(t, noOrder, 4)
 	h.deliver("a", 0, 0)

@@ -86,11 +86,17 @@ export class Verdicts {
     const causes = notAccepted.map(({ cause }) => cause);
     // It counted, or else the sidecar has given up the whole batch.
     if (!errorCode && (causes.length === 0 || causes.includes(api.NotAccepted_Cause.STALE))) return;
+    const expired = causes.includes(api.NotAccepted_Cause.EXPIRED);
+    // The batch comes again. Late calls for its records would have the sidecar take back the next one too.
+    if (expired && verdict.span.length === verdict.span.batch.length) return this.#retract();
     // A call counts for all its records or for none, so a call for each finds the one that is refused.
     if (verdict.span.length > 1) this.#queue = [...verdict.span.singles().flatMap(acknowledgements), ...this.#queue];
     else if (errorCode) this.#nackInstead(verdict, errorCode, result.errorMessage);
-    // With another cause the record has its verdict already.
-    else if (causes.includes(api.NotAccepted_Cause.EXPIRED)) this.#retract();
+    else {
+      this.#retract();
+      // With another cause the record has its verdict already, but this delivery of it may still be open.
+      if (!expired) this.#queue.unshift({ verb: "release", span: verdict.span });
+    }
   }
 
   #nackInstead({ span, failure: rejection }: Verdict, code: status, message: string): void {

@@ -116,14 +116,17 @@ class Lane:
             return
         span = verdict.span
         record = span.record(span.start)
+        expired = any(each.cause == api.NotAccepted.CAUSE_EXPIRED for each in result.not_accepted)
+        # Late calls for such a batch's records would have the sidecar take back the next one too.
+        comes_again = expired and span.end - span.start == len(span.batch.records)
         if isinstance(verdict, Reject):
             if result.error_code:
                 log.warning(
                     "cannot reject %r, so it will be retried: %s", record, result.error_message
                 )
-            if result.error_code or result.not_accepted[0].cause == api.NotAccepted.CAUSE_EXPIRED:
+            if result.error_code or expired:
                 self.verdicts.insert(0, Nack(span, verdict.reason))
-        elif span.end - span.start > 1:
+        elif span.end - span.start > 1 and not comes_again:
             self.verdicts[:0] = verdict.split()
         else:
             reason = _why_not_published(result)
