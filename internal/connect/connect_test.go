@@ -227,8 +227,13 @@ func TestExplain(t *testing.T) {
 		{kafka.ErrFatal, "Fatal consumer error: " + kafka.ErrFencedInstanceID.String(), "same group.instance.id"},
 		{kafka.ErrBadMsg, "odd", "ask: odd"},
 	} {
-		if got := Explain(fmt.Errorf("ask: %w", kafka.NewError(c.code, c.text, false))); !strings.Contains(got, c.want) {
+		err := kafka.NewError(c.code, c.text, false)
+		got := Explain(fmt.Errorf("ask: %w", err))
+		if !strings.Contains(got, c.want) {
 			t.Errorf("want %q, got %q", c.want, got)
+		}
+		if again := Explain(fmt.Errorf("%s%.0w", got, err)); again != got {
+			t.Errorf("explained a second time, %q becomes %q", got, again)
 		}
 	}
 	if got := Explain(errors.New("certificate verify failed")); got != "certificate verify failed" {
