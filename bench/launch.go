@@ -84,7 +84,7 @@ func (r *attempt) startSidecar(ctx context.Context, more ...string) error {
 	if r.trial.released {
 		binary = r.program("released")
 	}
-	if err := r.startContender(binary, args...); err != nil {
+	if err := r.startContender("env", slices.Concat(r.mallocSettings, []string{binary}, args)...); err != nil {
 		return err
 	}
 	line, err := r.contender.awaitLine(ctx, `"msg":"listening"`)

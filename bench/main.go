@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +27,8 @@ type options struct {
 	scale                             float64
 	timeout                           time.Duration
 	keep, stop, noPeers               bool
+	// mallocSettings are the image's variables for glibc, which the sidecar is run with.
+	mallocSettings []string
 }
 
 func (o options) program(name string) string { return filepath.Join(o.dir, "bin", name) }
@@ -99,6 +102,11 @@ func (o options) completed() (_ options, err error) {
 	if o.brokerDir, err = filepath.Abs(cmp.Or(o.brokerDir, o.dir)); err != nil {
 		return o, err
 	}
+	dockerfile, err := os.ReadFile(filepath.Join(o.source, "..", "Dockerfile"))
+	if err != nil {
+		return o, fmt.Errorf("-source must name the checkout's bench directory: %w", err)
+	}
+	o.mallocSettings = regexp.MustCompile(`\b(MALLOC|GLIBC)_\w+=\S+`).FindAllString(string(dockerfile), -1)
 	if o.out == "" {
 		o.out = filepath.Join(o.dir, "out")
 	}
