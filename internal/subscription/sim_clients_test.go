@@ -162,13 +162,18 @@ type letterWriter struct{ *pod }
 
 func (l letterWriter) Write(ctx context.Context, letters []deadletter.Letter) []string {
 	failure := "it cannot be written"
+	var refused []int
 	_ = l.call(ctx, "letters", func() {
 		if l.fails(lettersFail) {
 			return
 		}
 		failure = ""
-		for _, letter := range letters {
+		for i, letter := range letters {
 			e := l.entryOf(letter.Record)
+			if key := e.partition.keyWithoutLetter; key != "" && key == string(letter.Record.Key) {
+				refused = append(refused, i)
+				continue
+			}
 			e.done, e.lettered = true, true
 			if l.exactlyOnce() && e.results > 0 && l.owns(e.partition) && !e.partition.rewound && !l.retriesDamaged && !l.everExpired {
 				e.partition.violate("%v has a skip's dead letter after its result", e)
@@ -179,7 +184,11 @@ func (l letterWriter) Write(ctx context.Context, letters []deadletter.Letter) []
 			e.partition.note("%v dead-letters %v", l.pod, e)
 		}
 	})
-	return slices.Repeat([]string{failure}, len(letters))
+	failures := slices.Repeat([]string{failure}, len(letters))
+	for _, i := range refused {
+		failures[i] = "it is refused"
+	}
+	return failures
 }
 
 func (letterWriter) Close() {}

@@ -24,6 +24,8 @@ type partition struct {
 	failing *entry
 	// failingKeys has a letter for each key that the app cannot handle.
 	failingKeys string
+	// keyWithoutLetter is one whose dead letters the broker refuses.
+	keyWithoutLetter string
 	// fetchFailed says that a fetch ever did.
 	fetchFailed bool
 

@@ -79,28 +79,49 @@ func TestASkipDuringATransactionGivesNoRecordTwoResults(t *testing.T) {
 	})
 }
 
-func TestASkipThatRewindsItsLaneSaysThatParkedRecordsAreLeft(t *testing.T) {
-	runScenario(t, func(w *world, p *partition, a *app) {
-		w.settings.Ordering, w.settings.RetryDelays, p.everSkipped = config.OrderKey, []time.Duration{time.Hour}, true
-		w.settings.Publishing = config.Publishing{Topics: []string{outputTopic}, ExactlyOnce: true, TransactionTimeout: 10 * time.Second}
-		p.failingKeys = "a"
-		a.startWith("a")
-		for range 3 {
-			a.work()
-			settle()
-		}
-		w.change(func() {
-			w.set(outputsFail, true)
-			p.produce("bc")
-		})
-		settle()
+// parkBeforeStuckOutputs parks a record of each key. Two more follow, whose outputs cannot be
+// written, so that a skip of only the first of those rewinds the lane.
+func (a *app) parkBeforeStuckOutputs(w *world, p *partition, keys string) {
+	w.settings.Ordering, w.settings.RetryDelays, p.everSkipped = config.OrderKey, []time.Duration{time.Hour}, true
+	w.settings.Publishing = config.Publishing{Topics: []string{outputTopic}, ExactlyOnce: true, TransactionTimeout: 10 * time.Second}
+	p.failingKeys = keys
+	a.startWith(keys)
+	for range 3 * len(keys) {
 		a.work()
 		settle()
+	}
+	w.change(func() {
+		w.set(outputsFail, true)
+		p.produce("cd")
+	})
+	settle()
+	a.work()
+	settle()
+}
 
+func TestASkipThatRewindsItsLaneEndsItsParkedRecordsFirst(t *testing.T) {
+	runScenario(t, func(w *world, p *partition, a *app) {
+		a.parkBeforeStuckOutputs(w, p, "a")
 		err := a.skipRange(0, 2)
-		w.want(err != nil && strings.Contains(err.Error(), "run the skip again"), "the skip answered %v", err)
+		w.want(err == nil, "the skip failed: %v", err)
 		settle()
-		err = a.skipRange(0, 2)
+		w.want(a.partitionStatus().GetParked() == 0, "the skipped record is still parked")
+		w.change(w.mend)
+		w.catchUp()
+	})
+}
+
+func TestASkipThatPartlyFailsEndsTheParkedRecordsThatItNames(t *testing.T) {
+	runScenario(t, func(w *world, p *partition, a *app) {
+		w.settings.DeadLetterTopic, p.keyWithoutLetter = "dead", "b"
+		a.parkBeforeStuckOutputs(w, p, "ab")
+		err := a.skipRange(0, 3)
+		w.want(err != nil && strings.Contains(err.Error(), "only 1 of the 2"), "the skip answered %v", err)
+		settle()
+		parked := a.partitionStatus().GetParked()
+		w.want(parked == 1, "%d records are parked", parked)
+		w.change(func() { p.keyWithoutLetter = "" })
+		err = a.skipRange(0, 3)
 		w.want(err == nil, "the second skip failed: %v", err)
 		w.change(w.mend)
 		w.catchUp()

@@ -58,16 +58,22 @@ func (w *Worker) skipParked(ctx context.Context, offsets record.Range, reason st
 	}
 	stored := parked.FinishSkip(withheld[:passed], withheld[passed:], outcome.written)
 	if outcome.err != nil {
-		return nil, refusal.Errorf(refusal.Unavailable, "only %d of the %d parked records in %s were skipped: %s",
+		report, err = nil, refusal.Errorf(refusal.Unavailable, "only %d of the %d parked records in %s were skipped: %s",
 			passed, len(withheld), inclusive(offsets), explainSkip(outcome.err))
+		if passed == 0 {
+			return nil, err
+		}
 	}
 	select {
 	case <-stored:
-		return report, nil
+		return report, err
 	case <-time.After(skipStepTimeout):
 	case <-ctx.Done():
 	}
 	_, why := parked.Undeleted()
+	if err != nil {
+		return nil, refusal.Errorf(refusal.Unavailable, "%v; those may be delivered again, since their tombstones are not written (%s)", err, why)
+	}
 	return nil, refusal.Errorf(refusal.Unavailable, "the parked records in %s of %v are passed here, but would be delivered after a restart or rebalance, "+
 		"since their tombstones are not written (%s); run the skip again once the retry topic works", inclusive(offsets), w.partition, why)
 }
