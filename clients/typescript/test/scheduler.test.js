@@ -173,6 +173,14 @@ describe("in partition order", () => {
     d.sends();
   });
 
+  test("a batch without a lane ends when its record comes again", () => {
+    const d = new Driver();
+    d.give(batch("a", [0, 1, 2], { lane: "" }));
+    const job = d.start(0);
+    d.give(batch("b", [0], { lane: "" }));
+    assert.equal(job.hasNext, false);
+  });
+
   test("a record that has another verdict is released", () => {
     const d = new Driver();
     d.give(batch("a", [0]));

@@ -98,6 +98,9 @@ func (l *lane) freeRecords(limit int) int {
 // hold puts a batch that has arrived in its lane.
 func (s *Scheduler) hold(arrived *wire.Batch) {
 	p := s.partition(arrived.Topic, arrived.Partition)
+	if s.limits.MaxOpenBatches > 0 && arrived.Lane == "" {
+		s.closeRepeated(p, arrived.Records[0].Offset())
+	}
 	l := p.lanes[arrived.Lane]
 	if l != nil && !arrived.Follows {
 		s.closeLane(l, takenBack)
@@ -115,6 +118,24 @@ func (s *Scheduler) hold(arrived *wire.Batch) {
 	}
 	l.waiting = append(l.waiting, span{&batch{Batch: arrived}, 0, len(arrived.Records)})
 	s.update(l)
+}
+
+// closeRepeated closes the lanes without a name that hold a record which has come again.
+// Nothing else shows that the first release has taken a batch back.
+func (s *Scheduler) closeRepeated(p *partition, offset int64) {
+	holds := func(b *batch) bool {
+		return b.Lane == "" && slices.ContainsFunc(b.Records, func(r wire.EncodedRecord) bool { return r.Offset() == offset })
+	}
+	for _, job := range p.running {
+		if holds(job.batch) {
+			s.closeLane(job.lane, releasing)
+		}
+	}
+	for _, l := range slices.Clone(s.queue) {
+		if l.partition == p && len(l.waiting) > 0 && holds(l.waiting[0].batch) {
+			s.closeLane(l, releasing)
+		}
+	}
 }
 
 // closeLane has the lane begin no more records.

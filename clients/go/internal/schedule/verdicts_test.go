@@ -68,6 +68,17 @@ func TestBatchThatCameTooLateIsNotSentRecordByRecord(t *testing.T) {
 	h.wantSent()
 }
 
+func TestBatchWithoutALaneEndsWhenItsRecordComesAgain(t *testing.T) {
+	h := newHarness(t, partitionOrder, 4)
+	a, b := h.newBatch("a", 0, 0, 1, 2), h.newBatch("b", 0, 0)
+	a.Lane, b.Lane = "", ""
+	h.Receive(&wire.Response{Batch: a})
+	job := h.begin("a.0 a.1 a.2")
+	h.Receive(&wire.Response{Batch: b})
+	h.succeed(job)
+	h.wantSent("ack a.0", "release a.1 a.2")
+}
+
 func TestRecordThatHasAnotherVerdictIsReleased(t *testing.T) {
 	h := newHarness(t, partitionOrder, 4)
 	h.deliver("a", 0, 0)

@@ -1,5 +1,5 @@
 import type { Logger } from "../options.js";
-import type { Batch } from "../wire/batch.js";
+import { type Batch, RecordTag } from "../wire/batch.js";
 import { type Closing, Lane } from "./lane.js";
 import type { Outbox } from "./outbox.js";
 import type { Partition } from "./partition.js";
@@ -38,6 +38,7 @@ export class Lanes {
 
   /** Puts a batch that has arrived in its lane. */
   hold(batch: Batch, partition: Partition, ordered: boolean): void {
+    if (ordered && !batch.lane) this.#closeRepeated(partition, batch.number(0, RecordTag.offset));
     const named = this.#named.get(partition) ?? new Map<string, Lane>();
     let lane = named.get(batch.lane);
     if (!lane || !batch.follows) {
@@ -90,6 +91,18 @@ export class Lanes {
     const verdicts = new Verdicts(ordered, this.outbox, this.logger, () => this.update(lane));
     const lane = new Lane(partition, ordered, verdicts);
     return lane;
+  }
+
+  /**
+   * Closes the lanes without a name that hold a record which has come again. Nothing else
+   * shows that the first release has taken a batch back.
+   */
+  #closeRepeated(partition: Partition, offset: number): void {
+    const holds = (batch: Batch): boolean =>
+      !batch.lane && Array.from({ length: batch.length }, (_, i) => batch.number(i, RecordTag.offset)).includes(offset);
+    for (const lane of this.#active) {
+      if (lane.partition === partition && lane.batches().some(holds)) this.#close(lane, "release");
+    }
   }
 
   #close(lane: Lane, closing: Closing): void {
