@@ -31,7 +31,7 @@ export function checkOrdering({ maxOpenBatches }: api.Heartbeat, required: Order
   }
 }
 
-/** Outputs are refused as unavailable, so their record waits for an upgrade and spends no attempt. */
+/** Outputs are refused as unavailable, so their record is retried and not acknowledged. */
 export async function sendToFirstRelease(
   connection: Connection,
   request: Request,
