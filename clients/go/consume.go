@@ -22,10 +22,12 @@ const (
 	remindEvery = time.Minute
 )
 
-// Run is [Consume] until SIGTERM or SIGINT, for an app that does nothing else. A second
-// signal ends the process at once.
+// Run is [Consume] until SIGTERM or SIGINT, for an app that does nothing else. A further
+// SIGINT ends the process at once. A further SIGTERM does not, since wrappers may send it twice.
 func Run(handler Handler, options ...Option) error {
-	ctx, restore := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	ctx, restore := signal.NotifyContext(ctx, os.Interrupt)
 	defer restore()
 	context.AfterFunc(ctx, restore)
 	return Consume(ctx, handler, options...)

@@ -28,6 +28,13 @@ func (s *service) stopInTheMiddle(ordering string, signal syscall.Signal) {
 	begun := s.count(started)
 
 	p.app.Signal(signal)
+	if signal == syscall.SIGTERM {
+		// Wrappers such as timeout send it twice. A status takes long enough for the first to arrive.
+		p.sidecar.Status()
+		if s.count(succeeded) < begun {
+			p.app.Signal(signal)
+		}
+	}
 	p.app.WaitExit(0)
 	bed.WantEqual(s.t, "records begun", s.count(started), begun)
 	bed.WantEqual(s.t, "records finished", s.count(succeeded), begun)

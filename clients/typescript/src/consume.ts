@@ -25,11 +25,14 @@ export async function consume(handler: Handler, options: ConsumeOptions = {}): P
   }
 }
 
-/** Is `consume` that SIGTERM and SIGINT stop too. A second signal ends the process at once. */
+/**
+ * Is `consume` that SIGTERM and SIGINT stop too. A further SIGINT ends the process at once.
+ * A further SIGTERM does not, since wrappers may send it twice.
+ */
 export async function run(handler: Handler, options: ConsumeOptions = {}): Promise<void> {
   const stopper = new AbortController();
   const stop = (): void => {
-    process.off("SIGTERM", stop).off("SIGINT", stop);
+    process.off("SIGINT", stop);
     options.signal?.removeEventListener("abort", stop);
     stopper.abort();
   };
@@ -40,5 +43,6 @@ export async function run(handler: Handler, options: ConsumeOptions = {}): Promi
     await consume(handler, { ...options, signal: stopper.signal });
   } finally {
     stop();
+    process.off("SIGTERM", stop);
   }
 }
