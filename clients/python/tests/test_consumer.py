@@ -130,6 +130,15 @@ def test_a_recovery_tells_unknown_from_zero(sidecar, run):
     ]
 
 
+@pytest.fixture
+def usual_sigint():
+    """A shell starts background jobs with SIGINT ignored, and the client leaves that alone."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("usual_sigint")
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_stops_the_run_whichever_thread_it_hits(sidecar, run, number):
     def signal_own_thread():
