@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"encoding/binary"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -16,6 +18,9 @@ import (
 // and twice its name.
 const headerAllowance = 16
 
+// usualFraming is about what a message adds to a record's own bytes.
+const usualFraming = 128
+
 // wireBatch is a ReceiveResponse that holds a batch. It is written straight from
 // the records, which takes less time than building and marshalling the generated
 // types. The field numbers are those of consumer.proto.
@@ -27,8 +32,7 @@ func (b wireBatch) MarshalWire() mem.BufferSlice {
 	buffer := buffers.Get(b.roomNeeded())
 	out := appendNumber(appendText((*buffer)[:0], 1, b.Partition.Topic), 2, int64(b.Partition.Number))
 	for i := range b.Items {
-		item := &b.Items[i]
-		out = appendRecord(appendLength(out, 3, recordSize(item)), item)
+		out = appendRecordField(out, &b.Items[i])
 	}
 	out = appendOptionalText(appendText(out, 4, b.AckID), 5, b.Lane)
 	if b.Follows {
@@ -41,7 +45,6 @@ func (b wireBatch) MarshalWire() mem.BufferSlice {
 
 // roomNeeded is nearly always enough. Where it is not, the buffer grows.
 func (b wireBatch) roomNeeded() int {
-	const usualFraming = 128
 	size := usualFraming + len(b.Partition.Topic)
 	for i := range b.Items {
 		size += usualFraming + b.Items[i].AppSize()
@@ -49,22 +52,14 @@ func (b wireBatch) roomNeeded() int {
 	return size
 }
 
-func recordSize(item *delivery.Item) int {
-	size := delimited(len(item.ID)) + delimited(len(item.AckID)) + number(item.SourceOffset()) +
-		nullable(item.AppKey()) + nullable(item.AppValue()) + number(int64(item.Attempt))
-	if t, ok := item.Time(); ok {
-		size += delimited(number(t.Unix()) + number(int64(t.Nanosecond())))
-	}
-	for _, h := range item.Headers {
-		size += delimited(headerOf(h).size())
-	}
-	if p := item.Prepared; p != nil {
-		size += optionalSchema(p.ValueSchema) + optionalSchema(p.KeySchema) + optionalText(p.Error)
-	}
-	if item.Origin != nil {
-		size += 2 * number(1)
-	}
-	return size + optionalText(item.Traceparent)
+// appendRecordField writes the record behind a guess of its length, which spares a pass to measure it.
+func appendRecordField(out []byte, item *delivery.Item) []byte {
+	field := len(out)
+	out = appendLength(out, 3, usualFraming+len(item.AppValue()))
+	start := len(out)
+	out = appendRecord(out, item)
+	var scratch [1 + binary.MaxVarintLen64]byte
+	return slices.Replace(out, field, start, appendLength(scratch[:0], 3, len(out)-start)...)
 }
 
 func appendRecord(out []byte, item *delivery.Item) []byte {
@@ -137,13 +132,6 @@ func optionalText(text string) int {
 		return 0
 	}
 	return delimited(len(text))
-}
-
-func optionalSchema(s *record.Schema) int {
-	if s == nil {
-		return 0
-	}
-	return delimited(schemaSize(s))
 }
 
 func appendLength(out []byte, field byte, length int) []byte {
