@@ -13,6 +13,9 @@ import (
 // maxReadBytes keeps the records that share their memory few.
 const maxReadBytes = 256 << 10
 
+// backlogRead is the least that a queue yields before it runs empty, if that is to be taken for a backlog.
+const backlogRead = 16 << 10
+
 // Queue is one partition being fetched. One goroutine uses it.
 type Queue struct {
 	reader    *Reader
@@ -21,6 +24,8 @@ type Queue struct {
 	native    nativeQueue
 	filled    chan struct{}
 	use       queueUse
+	// next is the offset after the last record that was read.
+	next int64
 	// open says that native may be measured. The reader's mu guards it.
 	open bool
 }
@@ -141,6 +146,21 @@ func (q *Queue) seek(offset int64, epoch int32) error {
 // Read takes up to about room bytes of records, and at least one if there is
 // one. It does not wait.
 func (q *Queue) Read(room int64) Batch {
+	readBefore := q.use.readSinceEmpty.Load()
+	batch := q.read(room)
+	if count := len(batch.Records); count > 0 {
+		q.next = batch.Records[count-1].Offset + 1
+	}
+	if batch.Emptied && readBefore+batch.Cost >= backlogRead && q.reader.waitCanShorten.Load() {
+		// The one offset to spare may be a transaction's marker.
+		if end, known := q.HighWatermark(); known && end > q.next+1 {
+			q.reader.tune((*tuner).observeEmptyQueue)
+		}
+	}
+	return batch
+}
+
+func (q *Queue) read(room int64) Batch {
 	q.reader.draining <- struct{}{}
 	defer func() { <-q.reader.draining }()
 	wakeUps := q.use.wakeUps.Load()

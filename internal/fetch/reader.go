@@ -42,10 +42,12 @@ type Reader struct {
 	wakeIn, wakeOut *os.File
 	wakeFD          uintptr
 	// wokenUp says that a queue has had something to read since the last statistics.
-	wokenUp    atomic.Bool
-	topics     knownTopics
-	stop       context.CancelFunc
-	background sync.WaitGroup
+	wokenUp atomic.Bool
+	// waitCanShorten is the tuner's answer, for those who do not hold mu.
+	waitCanShorten atomic.Bool
+	topics         knownTopics
+	stop           context.CancelFunc
+	background     sync.WaitGroup
 
 	// Go starts a thread for every goroutine that lingers in C, so every call there
 	// holds one of the next two. Threads would otherwise grow with the partitions.
@@ -187,6 +189,7 @@ func (r *Reader) tune(change func(*tuner)) {
 
 // apply gives the tuner's choices to the running client.
 func (r *Reader) apply() error {
+	r.waitCanShorten.Store(r.tuner.waitCanShorten())
 	for name, value := range r.tuner.properties() {
 		if former, set := r.applied[name]; set && former == value {
 			continue

@@ -103,6 +103,19 @@ func (t *tuner) observeIdle(now time.Time) {
 	}
 }
 
+// waitCanShorten tells whether observeEmptyQueue would change anything.
+func (t *tuner) waitCanShorten() bool {
+	return !t.user.fixedWait && t.wait > max(shortestWait, t.starvation.wait)
+}
+
+// observeEmptyQueue shortens the wait at once, since the app waits for a partition with a backlog.
+func (t *tuner) observeEmptyQueue() {
+	if t.waitCanShorten() {
+		t.waitByRate.ranEmpty = true
+		t.formerWait, t.wait = max(t.formerWait, t.wait), max(shortestWait, t.starvation.wait)
+	}
+}
+
 // properties returns the present choices, by librdkafka's names.
 func (t *tuner) properties() map[string]int64 {
 	return map[string]int64{

@@ -291,6 +291,23 @@ func TestQueueOutlastsAFetchOnlyWhileFewPartitionsAreBusy(t *testing.T) {
 	}
 }
 
+func TestWaitShortensAtOnceWhenTheAppWaitsForABacklog(t *testing.T) {
+	t.Parallel()
+	for want, user := range map[time.Duration]userLimits{shortestWait: {}, usualWait: {fixedWait: true, wait: usualWait}} {
+		// One response in each interval is too little to shorten the wait by the rate.
+		m := newModel(1, tick, user)
+		m.observeEmptyQueue()
+		atOnce := m.wait
+		m.run(tick)
+		if atOnce != want || m.wait != want {
+			t.Errorf("the wait is %v and then %v, want %v", atOnce, m.wait, want)
+		}
+		if m.run(tick); m.wait == shortestWait {
+			t.Error("the wait does not go back to what the rate calls for")
+		}
+	}
+}
+
 func TestWaitStaysShortAfterAChangeOfLeader(t *testing.T) {
 	t.Parallel()
 	m := newModel(2, time.Millisecond, userLimits{})

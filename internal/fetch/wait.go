@@ -20,10 +20,17 @@ type waitByRate struct {
 	queue int64
 	// busyAt is when records last came, or a partition started.
 	busyAt time.Time
+	// ranEmpty says that, since the last statistics, a queue has not outlasted the wait.
+	// The rate then shows the wait's limit and not the app's.
+	ranEmpty bool
 }
 
 // observe returns a wait that the queue outlasts at the present rate.
 func (p *waitByRate) observe(recent interval) time.Duration {
+	if p.ranEmpty {
+		p.ranEmpty, p.busyAt = false, recent.end
+		return shortestWait
+	}
 	if memory := recent.memory(); memory > 0 {
 		p.busyAt = recent.end
 		lasts := recent.length.Seconds() * float64(p.queue) / float64(memory)
