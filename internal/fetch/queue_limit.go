@@ -2,36 +2,28 @@ package fetch
 
 import "time"
 
-// queueLimit says at how many queued records a partition stops fetching. librdkafka decides
-// on the next fetch right after a response. So with a queue that is shorter than a fetch, a
-// busy partition is left out of every other one, and waits while the broker holds that for
-// the quiet ones. Few busy partitions can each afford a queue that is longer.
-type queueLimit struct {
-	budget Budget
-	// memory is what a queue may take, and recordCost what an average recent record does.
-	memory, recordCost int64
-}
-
-func newQueueLimit(budget Budget) queueLimit { return queueLimit{budget: budget, memory: budget.Queue} }
-
-// observe takes whether fetches have grown, which they do into the same memory.
-func (l *queueLimit) observe(recent interval, recordCost int64, fetchesGrew bool) {
+// affordsLongQueues tells whether queues may hold more than a fetch. librdkafka decides on the
+// next fetch right after a response. So with a shorter queue a busy partition is left out of
+// every other one, and waits while the broker holds that for the quiet ones.
+func affordsLongQueues(recent interval, budget Budget) bool {
 	busy := 0
 	for _, p := range recent.partitions {
 		if p.lags() || p.QueuedRecords > 0 {
 			busy++
 		}
 	}
-	l.recordCost, l.memory = recordCost, l.budget.longQueue()
 	// After a quiet time, records may come to all partitions at once.
-	if fetchesGrew || busy == 0 || busy > l.budget.FetchSlots/4 {
-		l.shorten()
-	}
+	return busy > 0 && busy <= budget.FetchSlots/4
 }
 
-func (l *queueLimit) shorten() { l.memory = l.budget.Queue }
-
-func (l *queueLimit) records() int64 { return max(1, l.memory/max(l.recordCost, nativeOverhead)) }
+// queueLimit is at how many queued records a partition stops fetching.
+func (t *tuner) queueLimit() int64 {
+	memory := t.budget.Queue
+	if t.longQueues {
+		memory = t.budget.longQueue()
+	}
+	return max(1, memory/max(t.fetchGrowth.recordCost, nativeOverhead))
+}
 
 // queueBackoff is how long a partition with a full queue is not fetched. Like the wait, it
 // must be shorter than the queue lasts.

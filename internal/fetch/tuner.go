@@ -45,12 +45,13 @@ type userLimits struct {
 
 // tuner chooses the settings of fetches from the client's statistics. It does no I/O.
 type tuner struct {
+	budget      Budget
 	user        userLimits
 	fetchSize   fetchSize
 	fetchGrowth fetchGrowth
 	waitByRate  waitByRate
 	starvation  starvation
-	queueLimit  queueLimit
+	longQueues  bool
 	// heldByQueues measures them now, given the memory of a record and of the largest response.
 	heldByQueues func(recordCost, response int64) int64
 	// wait is the one to use now, and formerWait the one before it.
@@ -64,8 +65,8 @@ type tuner struct {
 
 func newTuner(budget Budget, user userLimits, heldByQueues func(recordCost, response int64) int64, now time.Time) *tuner {
 	t := &tuner{
-		user: user, fetchSize: fetchSize{target: budget.Fetch, ceiling: budget.largestFetch()}, fetchGrowth: newFetchGrowth(budget),
-		waitByRate: waitByRate{queue: budget.Queue}, queueLimit: newQueueLimit(budget), heldByQueues: heldByQueues, wait: usualWait, lastAt: now,
+		budget: budget, user: user, fetchSize: fetchSize{target: budget.Fetch, ceiling: budget.largestFetch()}, fetchGrowth: newFetchGrowth(budget),
+		waitByRate: waitByRate{queue: budget.Queue}, heldByQueues: heldByQueues, wait: usualWait, lastAt: now,
 	}
 	if user.fetchBytes > 0 {
 		t.fetchSize.ceiling = min(t.fetchSize.ceiling, user.fetchBytes)
@@ -85,7 +86,7 @@ func (t *tuner) observe(stats readerStats, err error, now time.Time) {
 	t.unreadable = err
 	if err != nil {
 		t.fetchGrowth.wanted, t.fetchSize.extra = 0, min(0, t.fetchSize.extra)
-		t.queueLimit.shorten()
+		t.longQueues = false
 		return
 	}
 	t.adjust(t.intervalUntil(stats, now))
@@ -122,7 +123,7 @@ func (t *tuner) properties() map[string]int64 {
 		"fetch.max.bytes":        t.fetchSize.size(),
 		"fetch.wait.max.ms":      t.wait.Milliseconds(),
 		"fetch.queue.backoff.ms": queueBackoff(t.wait).Milliseconds(),
-		"queued.min.messages":    t.queueLimit.records(),
+		"queued.min.messages":    t.queueLimit(),
 	}
 }
 
@@ -138,7 +139,7 @@ func (t *tuner) intervalUntil(stats readerStats, now time.Time) interval {
 		if broker.RoundTrip.Count > 0 {
 			b.quickest = time.Duration(broker.RoundTrip.Min) * time.Microsecond
 		}
-		if wait := max(1, min(t.wait, recent.wait).Microseconds()); broker.RoundTrip.Max >= wait {
+		if wait := max(1, t.wait.Microseconds()); broker.RoundTrip.Max >= wait {
 			b.held = min(broker.RoundTrip.Sum/wait, broker.RoundTrip.Count)
 		}
 		recent.brokers[id] = b
@@ -170,7 +171,8 @@ func (t *tuner) adjust(recent interval) {
 	t.fetchSize.observe(recent)
 	t.fetchGrowth.observe(recent)
 	t.resize(recent.end)
-	t.queueLimit.observe(recent, t.fetchGrowth.recordCost, t.fetchGrowth.growing())
+	// Fetches that grow take the same memory.
+	t.longQueues = !t.fetchGrowth.growing() && affordsLongQueues(recent, t.budget)
 	if !t.user.fixedWait {
 		t.formerWait, t.wait = t.wait, max(t.waitByRate.observe(recent), t.starvation.wait)
 	}

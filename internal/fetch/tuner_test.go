@@ -285,7 +285,7 @@ func TestQueueOutlastsAFetchOnlyWhileFewPartitionsAreBusy(t *testing.T) {
 		}
 		m.run(time.Second)
 		queue := m.properties()["queued.min.messages"] * (recordSize + nativeOverhead)
-		if long := queue > m.fetchMemory(); long != (busy == 1 || busy == 3) || !long && queue > m.queueLimit.budget.Queue {
+		if long := queue > m.fetchMemory(); long != (busy == 1 || busy == 3) || !long && queue > m.budget.Queue {
 			t.Errorf("with %d busy partitions a queue takes %d bytes, and a fetch %d", busy, queue, m.fetchMemory())
 		}
 	}
