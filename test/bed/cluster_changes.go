@@ -3,6 +3,7 @@ package bed
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -48,6 +49,10 @@ func CommitAsAnotherClient(t *testing.T, feed Feed, partition int32, offset int6
 	offsets.Add(kadm.Offset{Topic: feed.Topic, Partition: partition, At: offset, LeaderEpoch: -1, Metadata: metadata})
 	Until(t, func() error { return feed.Broker.Admin.CommitAllOffsets(Context(t), feed.Group, offsets) })
 }
+
+// OutlastTopicCheck lets the second pass for which a frozen sidecar trusts its last check that a
+// topic is the same. Within it, records of a recreated topic can come twice unless fetches name it by its id.
+func OutlastTopicCheck() { time.Sleep(time.Second) }
 
 // RecreateTopic replaces the topic by one with a single partition of new records.
 func RecreateTopic(feed Feed, records int) {

@@ -95,6 +95,7 @@ func recreatedWhileRunning(t *testing.T, broker *bed.Broker, length int64, args 
 	feed.WaitCommit(0, 120)
 	pod.Freeze()
 	bed.RecreateTopic(feed, int(length))
+	bed.OutlastTopicCheck()
 	pod.Thaw()
 
 	pod.App.WantOffsets(0, slices.Concat(bed.Span(0, 120), bed.Span(0, length))...)

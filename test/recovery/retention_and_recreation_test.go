@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -123,11 +122,9 @@ func recreateWhileRunning(t *testing.T, length int64, args []string) {
 	feed.WaitCommit(0, 100)
 	held := pod.App.WaitDeliveries(101)[100]
 	pod.Freeze()
-	frozenAt := time.Now()
 	bed.RecreateTopic(feed, int(length))
 	if !bed.Has(bed.FetchByID) {
-		// There, records of a topic that is recreated within a second can come twice.
-		time.Sleep(time.Second - time.Since(frozenAt))
+		bed.OutlastTopicCheck()
 	}
 	pod.Thaw()
 
