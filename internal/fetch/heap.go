@@ -14,6 +14,6 @@ static void trim_heap(void) {
 */
 import "C"
 
-// trimHeap gives the C heap's free pages back. glibc keeps those that lie between
-// live blocks, and each new set of clients would leave more of them.
-func trimHeap() { C.trim_heap() }
+// TrimHeap gives the C heap's free pages back, once clients have closed. glibc keeps those
+// that lie between live blocks, and each new set of clients would leave more of them.
+func TrimHeap() { C.trim_heap() }

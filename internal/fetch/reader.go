@@ -238,5 +238,5 @@ func (r *Reader) Close() {
 	r.background.Wait()
 	_ = r.wakeIn.Close()
 	r.client.Close()
-	trimHeap()
+	TrimHeap()
 }

@@ -176,6 +176,7 @@ func (g *generation) closeClients() {
 		closing.Go(g.clients.lookup.Close)
 		g.clients.member.Close()
 		closing.Wait()
+		fetch.TrimHeap()
 	}()
 	select {
 	case <-closed:
