@@ -38,7 +38,7 @@ var freeze = flag.Bool("freeze", false, "add today's names to the released ones"
 // This guards the names that buf does not see.
 func TestReleasedNamesStay(t *testing.T) {
 	current := slices.Concat(commandNames(), settingNames(t), routeNames(t), metricNames(t), chartNames(t), outputNames(t),
-		variableNames(t), webhookNames(t))
+		variableNames(t), webhookNames(t), clientNames(t))
 	for _, cause := range config.Causes() {
 		current = append(current, "cause "+string(cause))
 	}
