@@ -62,6 +62,7 @@ func TestAResultThatFailsAnUnlistedRecordAcknowledgesNothing(t *testing.T) {
 func TestBatchReplyThatMayBeCutShort(t *testing.T) {
 	t.Parallel()
 	const unframed, list = "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n", `{"failed":[{"id":"r0"}]}`
+	const quoting = `{"failed":[{"id":"r0","reason":"the bank said HTTP/1.1 503"}]}`
 	for sent, acknowledges := range map[string]bool{
 		unframed: false, unframed + " \n": false, unframed + "1": false, unframed + "stored 3, ": false, unframed + `{"ok":true`: false,
 		"HTTP/1.0 200 OK\r\n\r\n": false, "HTTP/1.1 200 OK\r\nContent-Le": false,
@@ -69,6 +70,8 @@ func TestBatchReplyThatMayBeCutShort(t *testing.T) {
 		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nOK\r\n":                          false,
 		"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n" + list:                                       false,
 		"HTTP/1.1 204 No Content\r\nContent-Length: " + strconv.Itoa(len(list)) + "\r\n\r\n" + list: false,
+
+		okReply + quoting: false, "HTTP/1.1 204 No Content\r\n\r\n" + quoting: false, okReply + list + okReply: false,
 
 		unframed + "OK\n": true, unframed + `{"ok":true}`: true, unframed + `{"failed":[]}`: true, "HTTP/1.0 204 No Content\r\n\r\n": true,
 		"HTTP/1.1 204 No Content\r\nContent-Length: 4\r\n\r\nnull": true, "HTTP/1.1 204 No Content\r\nContent-Length: 4\r\n\r\n": true,

@@ -81,7 +81,7 @@ func (c *client) exchange(ctx context.Context, to server, conn *conn, req *reque
 }
 
 // readSurplus looks past the end of an answer. It reports whether another answer
-// follows. Any other bytes are the rest of a body whose length was given wrong.
+// follows. The bytes before that are the rest of a body whose length was given wrong.
 func (c *client) readSurplus(to server, conn *conn, r *reply) (reusable, followed bool) {
 	reusable = !r.closing && !r.early
 	kind := answerKind{to, r.status, r.withholdsBody()}
@@ -91,9 +91,7 @@ func (c *client) readSurplus(to server, conn *conn, r *reply) (reusable, followe
 	}
 	surplus, silent := conn.surplus(wait)
 	followed = c.strays.check(to, surplus)
-	if !followed {
-		r.body = append(r.body, surplus...)
-	}
+	r.body = append(r.body, beforeAnswer(surplus)...)
 	if wait > 0 && silent {
 		c.strays.markWatched(kind)
 	}

@@ -89,9 +89,16 @@ func (s *strays) limitations() (lines []string) {
 }
 
 // isAnswer tells whether the bytes hold a status line, or the start of one.
-func isAnswer(data []byte) bool {
+func isAnswer(data []byte) bool { return len(beforeAnswer(data)) < len(data) }
+
+// beforeAnswer returns the bytes up to the first status line, or all if there is none.
+func beforeAnswer(data []byte) []byte {
 	version := []byte("HTTP/1.")
-	return len(data) > 0 && (bytes.Contains(data, version) || bytes.HasPrefix(version, data))
+	if bytes.HasPrefix(version, data) {
+		return nil
+	}
+	before, _, _ := bytes.Cut(data, version)
+	return before
 }
 
 // isIdleTimeout recognises the 408 with which some servers close an idle connection.
