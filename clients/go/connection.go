@@ -12,10 +12,12 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 )
 
 const (
@@ -71,24 +73,37 @@ func parseAddress(given string) (network, address string, err error) {
 	return "tcp", given, nil
 }
 
-// authorize returns a context for a call, with the token if there is one.
+// authorize returns a context for a call, with the token if there is one. A file that has had a
+// token and now has none is probably being rewritten, so its error is one to try again after.
 func (s *settings) authorize(ctx context.Context) (context.Context, error) {
 	if s.tokenFile == "" {
 		return ctx, nil
 	}
-	content, err := os.ReadFile(s.tokenFile)
+	token, err := readToken(s.tokenFile)
 	if err != nil {
-		return nil, fmt.Errorf("reading the token file: %w", err)
+		if s.hadToken.Load() {
+			err = status.Error(codes.Unavailable, err.Error())
+		}
+		return nil, err
+	}
+	s.hadToken.Store(true)
+	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), nil
+}
+
+func readToken(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("reading the token file: %w", err)
 	}
 	token, _, _ := strings.Cut(strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF")), "\n")
 	token = strings.TrimSpace(token)
 	switch {
 	case token == "":
-		return nil, fmt.Errorf("the token file %s holds no token", s.tokenFile)
+		return "", fmt.Errorf("the token file %s holds no token", path)
 	case strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }):
-		return nil, fmt.Errorf("the token in %s is not printable ASCII; save the file as UTF-8, with one token a line", s.tokenFile)
+		return "", fmt.Errorf("the token in %s is not printable ASCII; save the file as UTF-8, with one token a line", path)
 	}
-	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), nil
+	return token, nil
 }
 
 // bytesCodec sends a []byte and receives into a *[]byte. Package wire does the rest.

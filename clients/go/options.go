@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -24,6 +25,8 @@ type settings struct {
 	subscription string
 	dialOptions  []grpc.DialOption
 	log          *slog.Logger
+	// hadToken says that tokenFile has been read with success.
+	hadToken atomic.Bool
 
 	concurrency     int
 	ordering        Ordering

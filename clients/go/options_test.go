@@ -65,3 +65,24 @@ func TestTokenFileAsPeopleSaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestBadTokenFileIsFatalOnlyAtTheStart(t *testing.T) {
+	dir := t.TempDir()
+	s := &settings{address: "unix:" + filepath.Join(dir, "none"), tokenFile: filepath.Join(dir, "token")}
+	connect := func(changeErr error, wantFatal bool, wantCause string) {
+		t.Helper()
+		if changeErr != nil {
+			t.Fatal(changeErr)
+		}
+		stream := startStream(t.Context(), s)
+		<-stream.responses
+		stream.close()
+		if isFatal(stream.err) != wantFatal || !strings.Contains(stream.err.Error(), wantCause) {
+			t.Errorf("got %v, want %q and fatal %t", stream.err, wantCause, wantFatal)
+		}
+	}
+	connect(nil, true, "reading the token file")
+	connect(os.WriteFile(s.tokenFile, []byte("secret"), 0o600), false, "dial unix")
+	connect(os.Truncate(s.tokenFile, 0), false, "holds no token")
+	connect(os.Remove(s.tokenFile), false, "reading the token file")
+}

@@ -4,6 +4,7 @@ import pytest
 
 from kafka_sidecar import SidecarError
 from kafka_sidecar._endpoint import Endpoint
+from kafka_sidecar._session import _FATAL
 
 
 def endpoint(address=None, subscription=None, token_file=None):
@@ -49,3 +50,21 @@ def test_a_wrong_token_file_is_named(tmp_path, content, problem):
         path.write_bytes(content)
     with pytest.raises(SidecarError, match=re.escape(f"{path} {problem}")):
         endpoint(token_file=path).metadata()
+
+
+def test_a_wrong_token_file_is_fatal_only_at_the_start(tmp_path):
+    path = tmp_path / "token"
+    same = endpoint(token_file=path)
+
+    def is_fatal():
+        with pytest.raises(SidecarError, match="the token file") as raised:
+            same.metadata()
+        return raised.value.code in _FATAL
+
+    assert is_fatal()
+    path.write_text("s3")
+    same.metadata()
+    path.write_text("")
+    assert not is_fatal()
+    path.unlink()
+    assert not is_fatal()

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { consume } from "kafka-sidecar";
 import { Endpoint } from "../build/src/transport/endpoint.js";
+import { isFatal } from "../build/src/transport/stream.js";
 
 test("CommonJS gets the same module", () => {
   assert.equal(createRequire(import.meta.url)("kafka-sidecar").consume, consume);
@@ -57,4 +58,19 @@ test("the token is the file's first, however the file was saved", (t) => {
   for (const content of ["one", "\ufeffone\r\n", "\n one \ntwo\n", "one\rtwo"]) assert.equal(tokenOf(content), "one");
   assert.throws(() => tokenOf(" \n"), /holds no token/);
   assert.throws(() => tokenOf(Buffer.from("\ufeffone", "utf16le")), /save the file as UTF-8/);
+});
+
+test("a bad token file is fatal only at the start", (t) => {
+  const dir = mkdtempSync(join(tmpdir(), "token"));
+  t.after(() => rmSync(dir, { recursive: true }));
+  const tokenFile = join(dir, "token");
+  const endpoint = new Endpoint({ tokenFile }, {});
+  const isRetried = (error) => !isFatal(error) && error.message.includes("the token file");
+  assert.throws(() => endpoint.token(), isFatal);
+  writeFileSync(tokenFile, "one");
+  endpoint.token();
+  writeFileSync(tokenFile, "");
+  assert.throws(() => endpoint.token(), isRetried);
+  rmSync(tokenFile);
+  assert.throws(() => endpoint.token(), isRetried);
 });

@@ -38,6 +38,7 @@ class Endpoint:
         self.subscription = subscription or _variable("KAFKA_SIDECAR_SUBSCRIPTION")
         self._target = _target(self.address)
         self._token_file = token_file or _variable("KAFKA_SIDECAR_TOKEN_FILE")
+        self._had_token = False
         self._credentials = credentials
 
     def open_channel(self, max_message_bytes: int) -> grpc.Channel:
@@ -59,11 +60,13 @@ class Endpoint:
             raise self._bad_token("is empty: put a token of the sidecar's --api-token-file in it")
         if not (token.isascii() and token.isprintable()):
             raise self._bad_token("has more than printable ASCII: save the token as plain text")
+        self._had_token = True
         return (("authorization", f"Bearer {token}"),)
 
     def _bad_token(self, problem: str) -> SidecarError:
-        message = f"the token file {self._token_file} {problem}"
-        return SidecarError(message, grpc.StatusCode.UNAUTHENTICATED)
+        # A file that has had a token is probably being rewritten, so waiting can mend it.
+        code = grpc.StatusCode.UNAVAILABLE if self._had_token else grpc.StatusCode.UNAUTHENTICATED
+        return SidecarError(f"the token file {self._token_file} {problem}", code)
 
 
 def sidecar_error(error: grpc.RpcError) -> SidecarError:

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
-import { type ChannelCredentials, credentials } from "@grpc/grpc-js";
+import { type ChannelCredentials, credentials, status } from "@grpc/grpc-js";
 import { SidecarError } from "../errors.js";
 import type { ConnectionOptions } from "../options.js";
 
@@ -13,6 +13,7 @@ export class Endpoint {
   readonly credentials: ChannelCredentials;
   readonly servername: string | undefined;
   readonly #tokenFile: string;
+  #hadToken = false;
 
   constructor({ address, subscription, tokenFile, tls }: ConnectionOptions, env = process.env) {
     const variable = (name: string): string => env[name]?.trim() ?? "";
@@ -30,25 +31,29 @@ export class Endpoint {
   token(): string | undefined {
     const path = this.#tokenFile;
     if (!path) return undefined;
-    const token = readTokenFile(path)
+    // A file that has had a token is probably being rewritten, so waiting can mend it.
+    const code = this.#hadToken ? status.UNAVAILABLE : undefined;
+    const token = readTokenFile(path, code)
       .trim()
       .split(/[\r\n]/)[0]
       ?.trim();
-    if (!token) throw new SidecarError(`the token file ${path} holds no token`);
+    if (!token) throw new SidecarError(`the token file ${path} holds no token`, { code });
     if (/[^ -~]/.test(token)) {
       throw new SidecarError(
         `the token in ${path} is not printable ASCII; save the file as UTF-8, with one token a line`,
+        { code },
       );
     }
+    this.#hadToken = true;
     return token;
   }
 }
 
-function readTokenFile(path: string): string {
+function readTokenFile(path: string, code: status | undefined): string {
   try {
     return readFileSync(path, "utf8");
   } catch (cause) {
-    throw new SidecarError(`cannot read the token file: ${(cause as Error).message}`, { cause });
+    throw new SidecarError(`cannot read the token file: ${(cause as Error).message}`, { cause, code });
   }
 }
 
