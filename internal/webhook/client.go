@@ -91,7 +91,8 @@ func (c *client) readSurplus(to server, conn *conn, r *reply) (reusable, followe
 	}
 	surplus, silent := conn.surplus(wait)
 	followed = c.strays.check(to, surplus)
-	r.body = append(r.body, beforeAnswer(surplus)...)
+	rest := beforeAnswer(surplus)
+	r.body, r.overlong = append(r.body, rest...), len(rest) > 0
 	if wait > 0 && silent {
 		c.strays.markWatched(kind)
 	}

@@ -40,6 +40,9 @@ type reply struct {
 	// unframed says that the body had no length and no chunks. It ended with the
 	// connection, so one that was cut looks whole.
 	unframed bool
+	// overlong says that the body went on past its end. It holds only as much of
+	// the rest as had been read.
+	overlong bool
 	// closing says that the app ends the connection after this answer.
 	closing bool
 	// early says that the request could not be written to its end.

@@ -86,6 +86,11 @@ func start(t testing.TB, hook config.Webhook) *session {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return run(t, sender)
+}
+
+func run(t testing.TB, sender *Sender) *session {
+	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	s := &session{

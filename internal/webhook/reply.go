@@ -47,6 +47,8 @@ func (rs replies) outputOf(ctx context.Context, r reply, item *delivery.Item) (r
 	switch {
 	case !r.whole:
 		return record.Output{}, fmt.Errorf("it is cut short, or longer than %d MiB", maxReplyBodyBytes>>20)
+	case r.overlong:
+		return record.Output{}, errors.New("bytes follow its end; give Content-Length in bytes, and send no body with the status 204")
 	case r.unframed && (len(r.body) == 0 || !showsItsEnd(r.body)):
 		return record.Output{}, errors.New("it has no Content-Length and no chunks, so it may be cut short; send either, or the status 204 for no output")
 	}
