@@ -77,6 +77,10 @@ func (c *client) exchange(ctx context.Context, to server, conn *conn, req *reque
 	if err == nil && kept && (followed || mayPrecedeRequest(r) || c.strays.sentBy(to)) {
 		return reply{}, errUnpaired
 	}
+	if r.early && r.status/100 == 2 && ctx.Err() != nil {
+		// The app answered before it read, and we have dropped the rest of the request.
+		return reply{}, ctx.Err()
+	}
 	return r, err
 }
 

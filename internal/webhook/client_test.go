@@ -143,6 +143,22 @@ func TestAppThatAnswersBeforeItReadsGetsTheWholeRequest(t *testing.T) {
 	equal(t, "outcome", next(t, s.answers).Outcome, delivery.Acked)
 }
 
+func TestSuccessDoesNotCountWhenTheDeadlineCutsItsRequestShort(t *testing.T) {
+	t.Parallel()
+	s, accept := byHand(t)
+	batch := batchOf(valued(strings.Repeat("x", 32<<20)))
+	ctx, expire := context.WithCancel(t.Context())
+	batch.Context = ctx
+	s.batches <- batch
+	w := accept()
+	// Writing more than the sockets' buffers hold waits until the status has been read.
+	_ = w.beneath.Conn.(*net.TCPConn).SetWriteBuffer(4096)
+	_, _ = w.Read(make([]byte, 1))
+	w.say("HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n" + strings.Repeat(" ", 1e6))
+	expire()
+	equal(t, "answer", next(t, s.answers), delivery.Answer{Outcome: delivery.Failed, Reason: "no answer before the deadline"})
+}
+
 func TestLargeRequestsShareAConnection(t *testing.T) {
 	t.Parallel()
 	s, accept := byHand(t)
