@@ -181,6 +181,15 @@ describe("in partition order", () => {
     assert.equal(job.hasNext, false);
   });
 
+  test("dead letters of one record do not end each other", () => {
+    const d = new Driver();
+    for (const name of ["a", "b"]) d.give(batch(name, [], { lane: "", records: [{ ackId: name, redriven: true }] }));
+    d.sends();
+    d.end(d.start(0), null);
+    d.end(d.start(0), null);
+    d.sends("ack a b");
+  });
+
   test("a record that has another verdict is released", () => {
     const d = new Driver();
     d.give(batch("a", [0]));

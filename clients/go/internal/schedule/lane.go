@@ -99,7 +99,7 @@ func (l *lane) freeRecords(limit int) int {
 func (s *Scheduler) hold(arrived *wire.Batch) {
 	p := s.partition(arrived.Topic, arrived.Partition)
 	if s.limits.MaxOpenBatches > 0 && arrived.Lane == "" {
-		s.closeRepeated(p, arrived.Records[0].Offset())
+		s.closeRepeated(p, arrived.Records[0])
 	}
 	l := p.lanes[arrived.Lane]
 	if l != nil && !arrived.Follows {
@@ -122,9 +122,13 @@ func (s *Scheduler) hold(arrived *wire.Batch) {
 
 // closeRepeated closes the lanes without a name that hold a record which has come again.
 // Nothing else shows that the first release has taken a batch back.
-func (s *Scheduler) closeRepeated(p *partition, offset int64) {
+func (s *Scheduler) closeRepeated(p *partition, arrived wire.EncodedRecord) {
+	first, err := arrived.Decode(nil)
+	if err != nil || first.Redriven {
+		return // A record can have several dead letters, which would have each other released in turn.
+	}
 	holds := func(b *batch) bool {
-		return b.Lane == "" && slices.ContainsFunc(b.Records, func(r wire.EncodedRecord) bool { return r.Offset() == offset })
+		return b.Lane == "" && slices.ContainsFunc(b.Records, func(r wire.EncodedRecord) bool { return r.Offset() == first.Offset })
 	}
 	for _, job := range p.running {
 		if holds(job.batch) {

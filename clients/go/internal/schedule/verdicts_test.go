@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kafkasidecar/kafka-sidecar/clients/go/internal/wire"
 )
@@ -77,6 +78,20 @@ func TestBatchWithoutALaneEndsWhenItsRecordComesAgain(t *testing.T) {
 	h.Receive(&wire.Response{Batch: b})
 	h.succeed(job)
 	h.wantSent("ack a.0", "release a.1 a.2")
+}
+
+func TestDeadLettersOfOneRecordDoNotEndEachOther(t *testing.T) {
+	h := newHarness(t, partitionOrder, 4)
+	for _, id := range []string{"a", "b"} {
+		b := h.newBatch(id, 0, 0)
+		const redriven = 13
+		b.Lane, b.Records[0] = "", protowire.AppendVarint(protowire.AppendTag(b.Records[0], redriven, protowire.VarintType), 1)
+		h.Receive(&wire.Response{Batch: b})
+	}
+	h.wantSent()
+	h.succeed(h.begin("a.0"))
+	h.succeed(h.begin("b.0"))
+	h.wantSent("ack a.0 b.0")
 }
 
 func TestRecordThatHasAnotherVerdictIsReleased(t *testing.T) {

@@ -38,7 +38,10 @@ export class Lanes {
 
   /** Puts a batch that has arrived in its lane. */
   hold(batch: Batch, partition: Partition, ordered: boolean): void {
-    if (ordered && !batch.lane) this.#closeRepeated(partition, batch.number(0, RecordTag.offset));
+    // A record can have several dead letters, which would have each other released in turn.
+    if (ordered && !batch.lane && !batch.decode(0).redriven) {
+      this.#closeRepeated(partition, batch.number(0, RecordTag.offset));
+    }
     const named = this.#named.get(partition) ?? new Map<string, Lane>();
     let lane = named.get(batch.lane);
     if (!lane || !batch.follows) {
