@@ -45,8 +45,6 @@ func NewAdmin(c *connect.Consumer) (*Admin, error) {
 	return &Admin{client: client, consumer: c, handle: handle, brokers: brokerOrder{preferred: anyBroker}}, nil
 }
 
-func timeout() kafka.AdminOptionRequestTimeout { return kafka.SetAdminRequestTimeout(requestTimeout) }
-
 // Classify makes Kafka's errors match ErrUnknownTopic and ErrForbidden. It
 // returns nil for the binding's value that means no error.
 func Classify(err error) error {

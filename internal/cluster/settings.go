@@ -82,13 +82,8 @@ func (s TopicSpec) String() string {
 // Create makes a topic, or with validateOnly asks whether it could. That it exists
 // already is no error.
 func (a *Admin) Create(ctx context.Context, spec TopicSpec, validateOnly bool) error {
-	topic := kafka.TopicSpecification{Topic: spec.Name, NumPartitions: max(1, spec.Partitions), ReplicationFactor: spec.Replicas, Config: spec.Config}
 	err := askWithRetries("CreateTopics", func() error {
-		results, err := a.client.CreateTopics(ctx, []kafka.TopicSpecification{topic},
-			timeout(), kafka.SetAdminOperationTimeout(requestTimeout), kafka.SetAdminValidateOnly(validateOnly))
-		for _, result := range results {
-			err = result.Error
-		}
+		err := a.createTopic(ctx, spec, validateOnly)
 		switch code(err) {
 		case kafka.ErrTopicAlreadyExists:
 			return nil
