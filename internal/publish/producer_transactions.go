@@ -16,9 +16,6 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
 )
 
-// callTimeout is how soon a call into librdkafka, which cannot be cancelled, sees its context end.
-const callTimeout = 500 * time.Millisecond
-
 // TransactionalProducer is a Producer that writes in transactions. One goroutine uses it.
 // Each call goes on until it works, proves hopeless or its context ends.
 type TransactionalProducer interface {
@@ -26,7 +23,7 @@ type TransactionalProducer interface {
 	// Init fences earlier producers with this id, and ends their open transaction.
 	Init(context.Context) error
 	Begin() error
-	// SendOffsets needs a context with a deadline.
+	// SendOffsets, Commit and Abort need a context with a deadline, and may not see it cancelled.
 	SendOffsets(context.Context, []fetch.Commit, *kafka.ConsumerGroupMetadata) error
 	Commit(context.Context) error
 	Abort(context.Context) error
@@ -106,43 +103,49 @@ func (p *transactionalProducer) writeTogether(ctx context.Context, outputs []rec
 	return results
 }
 
+// Init makes short calls, so that it sees its context end. librdkafka goes on meanwhile, and
+// keeps the result for the next.
 func (p *transactionalProducer) Init(ctx context.Context) error {
-	return resume(ctx, p.client.InitTransactions)
-}
-
-func (p *transactionalProducer) Begin() error { return p.client.BeginTransaction() }
-
-// SendOffsets cannot be resumed, so each try has all the time that is left.
-func (p *transactionalProducer) SendOffsets(ctx context.Context, commits []fetch.Commit, group *kafka.ConsumerGroupMetadata) error {
-	const pause = 50 * time.Millisecond
+	const callTimeout = 500 * time.Millisecond
 	for {
-		err := p.client.SendOffsetsToTransaction(ctx, fetch.Offsets(commits), group)
-		if !isRetriable(err) || !wake.Sleep(ctx, pause, nil) {
+		began := time.Now()
+		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+		err := p.client.InitTransactions(limited)
+		cancel()
+		// An error that comes at once must not make a busy loop.
+		if !isRetriable(err) || !wake.Sleep(ctx, callTimeout/5-time.Since(began), nil) {
 			return err
 		}
 	}
 }
 
+func (p *transactionalProducer) Begin() error { return p.client.BeginTransaction() }
+
+func (p *transactionalProducer) SendOffsets(ctx context.Context, commits []fetch.Commit, group *kafka.ConsumerGroupMetadata) error {
+	return untilDeadline(ctx, func(ctx context.Context) error {
+		return p.client.SendOffsetsToTransaction(ctx, fetch.Offsets(commits), group)
+	})
+}
+
 func (p *transactionalProducer) Commit(ctx context.Context) error {
-	return resume(ctx, p.client.CommitTransaction)
+	return untilDeadline(ctx, p.client.CommitTransaction)
 }
 
 func (p *transactionalProducer) Abort(ctx context.Context) error {
-	return resume(ctx, p.client.AbortTransaction)
+	return untilDeadline(ctx, p.client.AbortTransaction)
 }
 
 func (p *transactionalProducer) Fatal() error { return p.client.GetFatalError() }
 
-// resume makes a call again for as long as it is retriable. librdkafka goes on with it
-// meanwhile, and keeps its result for the next.
-func resume(ctx context.Context, call func(context.Context) error) error {
+// untilDeadline gives each try all the time that is left, and never resumes one that has timed
+// out. librdkafka keeps one result for all its steps, so a resumed commit or abort can take the
+// broker's answer for that of another step. A later call then succeeds without having run, or
+// an assertion ends the process.
+func untilDeadline(ctx context.Context, call func(context.Context) error) error {
+	const pause = 50 * time.Millisecond
 	for {
-		began := time.Now()
-		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
-		err := call(limited)
-		cancel()
-		// An error that comes at once must not make a busy loop.
-		if !isRetriable(err) || !wake.Sleep(ctx, callTimeout/5-time.Since(began), nil) {
+		err := call(ctx)
+		if !isRetriable(err) || fetch.HasCode(err, kafka.ErrTimedOut) || !wake.Sleep(ctx, pause, nil) {
 			return err
 		}
 	}
