@@ -45,7 +45,12 @@ type Transaction interface {
 // the transaction acts for, and returns the shares of all, and those that it tried to store.
 func (c *Committer) storeInTransaction(ctx context.Context, always map[*Partition]bool) (shares map[*Partition]*partitionCommit, due []*partitionCommit) {
 	c.retryRefusedTopics(ctx, always)
-	tx := c.parts.Transactions.Begin()
+	begin := c.parts.Transactions.Begin
+	if ctx.Err() != nil {
+		// The outputs may be the next committer's by now. Its positions would count those of this round as stored.
+		begin = c.parts.Transactions.BeginWithoutOutputs
+	}
+	tx := begin()
 	defer tx.End()
 	owners := map[record.Partition]*Partition{}
 	for _, p := range c.partitions() {
