@@ -5,9 +5,7 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -16,16 +14,6 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/test/bed"
 )
-
-func residentBytes(t *testing.T) int {
-	t.Helper()
-	statm, err := os.ReadFile("/proc/self/statm")
-	bed.Must(t, err)
-	var size, resident int
-	_, err = fmt.Sscan(string(statm), &size, &resident)
-	bed.Must(t, err)
-	return resident * os.Getpagesize()
-}
 
 // It is not parallel, since it measures the whole process.
 func TestCreateLeavesNothingInTheCHeap(t *testing.T) {
@@ -39,13 +27,13 @@ func TestCreateLeavesNothingInTheCHeap(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 
-	before := residentBytes(t)
+	before := bed.ResidentBytes(t)
 	err = admin.Create(ctx, spec, false)
 	consumer.Close()
 	if !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, want the context's error", err)
 	}
-	if kept := residentBytes(t) - before; kept > size/2 {
+	if kept := bed.ResidentBytes(t) - before; kept > size/2 {
 		t.Errorf("a setting of %d bytes left %d in use", size, kept)
 	}
 	runtime.KeepAlive(spec)

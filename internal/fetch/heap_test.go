@@ -3,9 +3,7 @@
 package fetch_test
 
 import (
-	"fmt"
 	"log/slog"
-	"os"
 	"testing"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -13,17 +11,8 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
+	"github.com/kafkasidecar/kafka-sidecar/test/bed"
 )
-
-func residentBytes(t *testing.T) int {
-	t.Helper()
-	statm, err := os.ReadFile("/proc/self/statm")
-	must(t, err)
-	var size, resident int
-	_, err = fmt.Sscan(string(statm), &size, &resident)
-	must(t, err)
-	return resident * os.Getpagesize()
-}
 
 // It is not parallel, since it measures the whole process.
 func TestClosingAReaderGivesBackTheHolesInTheCHeap(t *testing.T) {
@@ -46,9 +35,9 @@ func TestClosingAReaderGivesBackTheHolesInTheCHeap(t *testing.T) {
 	log := slog.New(slog.DiscardHandler)
 	reader, err := fetch.NewReader(connect.NewFactory(config.Kafka{}, log), "group", fetch.NewBudget(32<<20), 1, log)
 	must(t, err)
-	before := residentBytes(t)
+	before := bed.ResidentBytes(t)
 	reader.Close()
-	if given := before - residentBytes(t); given < hole*holes/2 {
+	if given := before - bed.ResidentBytes(t); given < hole*holes/2 {
 		t.Errorf("of %d bytes that are free, %d were given back", hole*holes, given)
 	}
 }

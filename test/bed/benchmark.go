@@ -32,14 +32,21 @@ func MemoryFeed(b *testing.B, partitions, each int, value []byte, codec kgo.Comp
 
 // ReportPeak reports the most memory that was ever resident, C heap included.
 func ReportPeak(b *testing.B, sidecar *Sidecar, unit string) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", sidecar.PID()))
-	Must(b, err)
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes float64
-	_, err = fmt.Sscan(line, &kibibytes)
-	Must(b, err)
-	b.ReportMetric(kibibytes/1024, unit)
+	b.ReportMetric(float64(kibibytesOf(b, sidecar.PID(), "VmHWM"))/1024, unit)
 	b.ReportMetric(0, "ns/op")
+}
+
+// ResidentBytes is the memory that the test's own process has resident, on Linux.
+func ResidentBytes(t testing.TB) int { t.Helper(); return kibibytesOf(t, os.Getpid(), "VmRSS") << 10 }
+
+func kibibytesOf(t testing.TB, pid int, figure string) (kibibytes int) {
+	t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	Must(t, err)
+	_, line, _ := strings.Cut(string(status), figure+":")
+	_, err = fmt.Sscan(line, &kibibytes)
+	Must(t, err)
+	return kibibytes
 }
 
 // DrainFeed acknowledges records until n have come, keeping none, and returns
