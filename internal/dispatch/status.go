@@ -124,6 +124,17 @@ func (l *Lane) Status() LaneStatus {
 	return status
 }
 
+// AppUnavailable says why the lane's first record cannot reach the app. It is empty when it
+// can, or there is none. It may quote the app.
+func (l *Lane) AppUnavailable() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed || l.ledger.Pending() == 0 {
+		return ""
+	}
+	return l.parts.explainer.appUnavailable(l)
+}
+
 // BlockedBy returns the failing record that holds the commit. It is false when the
 // lane's first record has not failed, or may not be tried now.
 func (l *Lane) BlockedBy() (FailingRecord, bool) {

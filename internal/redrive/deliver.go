@@ -102,22 +102,23 @@ func (b batch) outcome() Outcome {
 			}
 		}
 		outcome.DeadLettered += again
-		outcome.Obstacle = cmp.Or(outcome.Obstacle, obstacle(lane.Status()))
+		outcome.Obstacle = cmp.Or(outcome.Obstacle, obstacle(lane))
 		outcome.Acked += int64(len(outcome.Done[origin])) - again
 	}
 	return outcome
 }
 
 // obstacle leaves out the status's own reason, whose advice is for the live flow.
-func obstacle(status dispatch.LaneStatus) string {
+func obstacle(lane *dispatch.Lane) string {
 	const maxBytes = 512
+	status, unavailable := lane.Status(), lane.AppUnavailable()
 	switch failing := status.Failing; {
 	case status.State == dispatch.Paused:
 		return status.Reason
-	case failing == nil:
-		return ""
-	case failing.DeadLetterError != "":
+	case failing != nil && failing.DeadLetterError != "":
 		return "its dead letter cannot be written: " + record.Cut(failing.DeadLetterError, maxBytes)
+	case failing == nil, unavailable != "":
+		return record.Cut(unavailable, maxBytes)
 	default:
 		return "it is held up: " + record.Cut(failing.Failure, maxBytes)
 	}
