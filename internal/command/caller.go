@@ -55,8 +55,9 @@ type call struct {
 	unclaimedSince time.Time
 	// awaitsHandOver says that a pod has held the command, or its lock, and may have died.
 	awaitsHandOver bool
-	// gaveUp is why the command was withdrawn. A pod may have claimed it just before.
-	gaveUp error
+	// gaveUp words why the command was withdrawn. It takes the last state, since a pod may
+	// have begun just before.
+	gaveUp func(state) error
 }
 
 func (c Caller) call(ctx context.Context, r request, target Target, progress func([]Report[json.RawMessage]) error) ([]Report[json.RawMessage], error) {
@@ -170,7 +171,7 @@ func (c *call) step(ctx context.Context, s state) (over bool, err error) {
 	case c.gaveUp != nil && s.held(c.id):
 		return false, nil
 	case c.gaveUp != nil:
-		return true, cmp.Or(firstFailure(begun), c.gaveUp)
+		return true, cmp.Or(firstFailure(begun), c.gaveUp(s))
 	case !s.wanted(c.id):
 		return true, errOutOfTouch
 	}
@@ -209,13 +210,15 @@ func firstFailure(claims []storedClaim) error {
 }
 
 // reasonToGiveUp is nil while the command is worth waiting for.
-func (c *call) reasonToGiveUp(ctx context.Context, s state) error {
+func (c *call) reasonToGiveUp(ctx context.Context, s state) func(state) error {
 	if len(s.unclaimed(c.id)) == 0 {
 		c.unclaimedSince = time.Time{}
 		return nil
 	}
 	if holder, locked := s.lockedOutBy(c.id); locked {
-		return refusal.Errorf(refusal.WrongState, "%s is already running a command on the group's %s; wait for it, or interrupt it", holder.Pod, holder.Lock)
+		return func(state) error {
+			return refusal.Errorf(refusal.WrongState, "%s is already running a command on the group's %s; wait for it, or interrupt it", holder.Pod, holder.Lock)
+		}
 	}
 	if c.unclaimedSince.IsZero() {
 		c.unclaimedSince = s.now
@@ -230,7 +233,10 @@ func (c *call) reasonToGiveUp(ctx context.Context, s state) error {
 	if s.now.Sub(c.unclaimedSince) < timeout || s.held(c.id) {
 		return nil
 	}
-	return refusal.Errorf(refusal.WrongState, "%s", s.whyUnclaimed(c.id, timeout, c.describeGroup(ctx)))
+	group := c.describeGroup(ctx)
+	return func(last state) error {
+		return refusal.Errorf(refusal.WrongState, "%s", last.whyUnclaimed(c.id, timeout, group))
+	}
 }
 
 // describeGroup returns nil if the group cannot be described.

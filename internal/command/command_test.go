@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	"github.com/kafkasidecar/kafka-sidecar/internal/refusal"
 	"github.com/kafkasidecar/kafka-sidecar/internal/wake"
@@ -171,6 +172,31 @@ func TestACommandThatIsWithdrawnAsItIsClaimedTellsTheTruth(t *testing.T) {
 				t.Errorf("it ran, and the caller was told: %v", err)
 			}
 		}
+	})
+}
+
+func TestACommandThatBeginsWhileItsCallerGivesUpIsNotSaidToHaveDoneNothing(t *testing.T) {
+	eachSeed(t, func(t *testing.T, topic *topic) {
+		var ready atomic.Bool
+		began := make(chan struct{})
+		topic.connect().serve(t, work.Handler(func(time.Duration, Offer) error {
+			if !ready.Load() {
+				return ErrMoved
+			}
+			return nil
+		}, func(ctx context.Context, _ Job[time.Duration, int]) (int, error) {
+			close(began)
+			<-ctx.Done()
+			return 1, ctx.Err()
+		}))
+		caller := topic.connect().caller()
+		caller.DescribeGroup = func(context.Context) (cluster.Group, error) {
+			ready.Store(true)
+			<-began
+			return cluster.Group{}, nil
+		}
+		_, err := work.Call(t.Context(), caller, Target{}, 0, nil)
+		wantRefusal(t, err, refusal.WrongState, "a part of it may be done")
 	})
 }
 
