@@ -90,6 +90,19 @@ func furthest(reports []command.Report[Progress]) (best Progress) {
 	return best
 }
 
+// appGone is the last Obstacle of a pod that has handed the replay over for want of its app.
+const appGone = "the sidecar's app has gone away"
+
+// appsLostAt counts the pods whose app went away just where the progress stands.
+func appsLostAt(at Progress, reports []command.Report[Progress]) (count int) {
+	for _, report := range reports {
+		if p := report.Value; p != nil && p.Obstacle == appGone && p.Remaining() == at.Remaining() {
+			count++
+		}
+	}
+	return count
+}
+
 // incomplete is an error if a replay that has ended left out records that may have been chosen.
 func (p Progress) incomplete() error {
 	var reasons []string

@@ -85,8 +85,18 @@ func Handler(parts Parts) command.Handler {
 		}
 		return parts.ReadyToDeliver()
 	}
-	return kind.Handler(takes, func(ctx context.Context, job command.Job[Request, Progress]) (Progress, error) {
-		r := &run{parts: parts, request: job.Arguments, report: job.Report}
-		return r.run(ctx, furthest(job.Earlier))
-	})
+	return kind.Handler(takes, parts.runJob)
+}
+
+// runJob ends a replay at which one app after another dies. Each pod counts a record's
+// attempts anew, so one that crashes the app would otherwise go round the group for ever.
+func (parts Parts) runJob(ctx context.Context, job command.Job[Request, Progress]) (Progress, error) {
+	const mostAppsLost = 3
+	r := &run{parts: parts, request: job.Arguments, report: job.Report}
+	progress, err := r.run(ctx, furthest(job.Earlier))
+	if next := progress.response().GetNext(); next != nil && progress.Obstacle == appGone && 1+appsLostAt(progress, job.Earlier) >= mostAppsLost {
+		err = refusal.Errorf(refusal.Aborted, "the app has gone away %d times at %s/%d at offset %d, so that record or one soon after it may crash it; leave it out with --where",
+			mostAppsLost, next.GetTopic(), next.GetPartition(), next.GetOffset())
+	}
+	return progress, err
 }

@@ -72,16 +72,20 @@ func (m *model) Deliver(_ context.Context, byPartition map[record.Partition][]re
 	return tell(outcome)
 }
 
-// pod runs the request from an earlier progress, and also returns all that it reported.
-func (m *model) pod(choice choose.Choice, earlier Progress) (reported []Progress, err error) {
-	choice.Since = time.UnixMilli(0)
-	r := &run{request: Request{Choice: choice}, report: func(p Progress) { reported = append(reported, p) }, parts: Parts{
+func (m *model) parts() Parts {
+	return Parts{
 		Planner: scan.Planner{Admin: m}, Deliverer: m, ReadyToDeliver: func() error { return nil },
 		NewReader: func(int) (scan.Reader, error) { return m, nil },
 		Topics: func(context.Context) (map[string]cluster.Topic, error) {
 			return map[string]cluster.Topic{"t": {ID: m.topicID, Partitions: len(m.logs)}}, nil
 		},
-	}}
+	}
+}
+
+// pod runs the request from an earlier progress, and also returns all that it reported.
+func (m *model) pod(choice choose.Choice, earlier Progress) (reported []Progress, err error) {
+	choice.Since = time.UnixMilli(0)
+	r := &run{request: Request{Choice: choice}, report: func(p Progress) { reported = append(reported, p) }, parts: m.parts()}
 	last, err := r.run(context.Background(), earlier)
 	return append(reported, last), err
 }
@@ -135,6 +139,30 @@ func TestWhatCannotBeReplayedIsSaid(t *testing.T) {
 	m.topicID = "another"
 	if _, err := m.pod(choose.Choice{}, earlier); err == nil || !strings.Contains(err.Error(), "recreated") {
 		t.Errorf("a recreated topic gives %v", err)
+	}
+}
+
+func TestARecordThatCrashesEachAppEndsTheReplay(t *testing.T) {
+	t.Parallel()
+	// Each app finishes one record and dies, and the one at offset 10 is never finished.
+	m, alive := &model{topicID: "id", logs: []record.Log{{End: 20}}}, false
+	m.finishes = func() bool {
+		finishes := alive && len(m.acked) < 5
+		alive = false
+		return finishes
+	}
+	parts := m.parts()
+	parts.ReadyToDeliver = func() error { return errors.New("its app is not there") }
+	job := command.Job[Request, Progress]{Arguments: Request{Choice: choose.Choice{Since: time.UnixMilli(0)}}, Report: func(Progress) {}}
+	err := command.ErrMoved
+	for errors.Is(err, command.ErrMoved) && len(job.Earlier) < 20 {
+		var progress Progress
+		alive = true
+		progress, err = parts.runJob(t.Context(), job)
+		job.Earlier = append(job.Earlier, command.Report[Progress]{Value: &progress})
+	}
+	if len(job.Earlier) != 7 || !strings.Contains(fmt.Sprint(err), "t/0 at offset 10") {
+		t.Errorf("after %d apps have died it has replayed %q, and says %v", len(job.Earlier), m.acked, err)
 	}
 }
 

@@ -36,6 +36,7 @@ type run struct {
 // run goes on from an earlier pod's progress, if that is planned, and returns its own.
 func (r *run) run(ctx context.Context, earlier Progress) (Progress, error) {
 	r.progress, r.spans, r.reporting.Interval = earlier, earlier.spans(), reportInterval
+	r.progress.Obstacle = ""
 	err := r.begin(ctx)
 	if err == nil && len(r.spans) > 0 {
 		err = r.replaySpans(ctx)
@@ -145,6 +146,9 @@ func (r *run) deliver(ctx context.Context, span *scan.Span, records []record.Rec
 		}
 		return nil
 	})
+	if errors.Is(err, command.ErrMoved) && ctx.Err() == nil {
+		r.progress.Obstacle = appGone
+	}
 	if err == nil && !finished {
 		return handOverError{errors.New("it has stopped delivering")}
 	}
