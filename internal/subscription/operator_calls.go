@@ -14,7 +14,8 @@ import (
 	"github.com/kafkasidecar/kafka-sidecar/internal/skip"
 )
 
-var errNotConnected = refusal.Errorf(refusal.Unavailable, "the sidecar is not connected to Kafka; see `sidecar status`")
+var errNotConnected = refusal.Errorf(refusal.Unavailable, "the sidecar is not connected to Kafka, so nothing was done; `sidecar status` says why. "+
+	"Give the command again in a moment, on another pod, or with --brokers, which sends it straight to Kafka")
 
 // SetPaused stores the command for the whole group.
 func (s *Subscription) SetPaused(ctx context.Context, paused bool) error {
