@@ -144,6 +144,10 @@ func (m *memoryBudget) available(l *Lane) int64 {
 	// Lanes that got stuck with a larger share must not starve those that came
 	// later, so what is set aside may exceed the budget, by half at most.
 	room = min(room, free+m.budget/2)
+	if cost == 0 && l.isRetries() {
+		// The records that fill the memory may all wait for parked ones.
+		room = max(room, min(worthReading, m.share), 1)
+	}
 	if room <= 0 || cost > 0 && room < min(worthReading, m.share/2) {
 		return 0
 	}
