@@ -48,6 +48,8 @@ type Written struct {
 	// Extent is the retry partition as it was after the writes, if any succeeded.
 	Extent  Extent
 	Results []Result
+	// Loss is set if the writes went to a log that lacks the round's mark.
+	Loss *LossError
 }
 
 // Place is where a record is in a ledger.

@@ -223,6 +223,10 @@ func (s *Store) confirm(ctx context.Context, shares []share) (again []share) {
 				share.written.Results[j] = park.Result{Failure: s.Explain(err)}
 			}
 		}
+		// A topic that seems gone is left to Verify, since a broker that has just started may say so.
+		if extent != (park.Extent{}) {
+			share.written.Loss, _ = errors.AsType[*park.LossError](err)
+		}
 	}
 	return again
 }

@@ -408,3 +408,20 @@ func TestDueRecordsThatCannotGoOnSayWhy(t *testing.T) {
 		a.wantStatus(pb.PartitionStatus_STATE_BLOCKED, 1, "the parked offset 0 has failed again")
 	})
 }
+
+func TestWithoutTopicIDsWritesThatAreMadeAgainDoNotHideALoss(t *testing.T) {
+	runParking(t, longDelay, func(w *world, p *partition, a *app) {
+		w.retries.hidesID = true
+		a.startWith("a")
+		a.workFor(time.Second)
+		w.change(func() {
+			w.deleteRetryTopic()
+			w.createRetryTopic(1)
+			p.produce("a") // Its second try lands past the lost copy's offset.
+		})
+		a.workFor(15 * time.Second)
+		w.change(a.pod.kill)
+		a.workFor(time.Minute)
+		a.wantStatus(pb.PartitionStatus_STATE_HELD, 0, "parked_lost")
+	})
+}

@@ -103,6 +103,11 @@ func (r *parkedRelay) write(ctx context.Context) {
 			}
 			r.parked.Written(written)
 			logged = r.logRound(round, written, logged)
+			if written.Loss != nil {
+				// Without topic ids, further tries would grow the new log until it passed for the old.
+				r.noteLoss(written.Loss)
+				return
+			}
 		case retryAt.IsZero():
 			select {
 			case <-r.parked.WritesDue():
