@@ -59,7 +59,7 @@ var consumerKeys = map[string]binding{
 
 // bind finds the properties. A later step beats an earlier one, as in Spring.
 func (r *reader) bind() {
-	values := r.values.inOrder()
+	values := slices.DeleteFunc(r.values.inOrder(), func(v value) bool { return r.values.get(v.key).key != v.key })
 	b := &binder{reader: r, all: values, found: map[string]source{}, beaten: map[string]bool{}}
 	b.bindKeys(kafkaPrefix, commonKeys)
 	b.bindMap(kafkaPrefix + ".properties")
@@ -81,12 +81,12 @@ func (r *reader) bind() {
 	// YAML's aliases put what is written once under several keys.
 	taken := map[[2]string]bool{}
 	for _, v := range values {
-		if v.place != "" && r.used[fold(v.key)] {
+		if v.place != "" && r.isUsed(v.key) {
 			taken[[2]string{v.place, v.text}] = true
 		}
 	}
 	for _, v := range values {
-		if !r.used[fold(v.key)] && !b.beaten[v.key] && !taken[[2]string{v.place, v.text}] {
+		if !r.isUsed(v.key) && !b.beaten[v.key] && !taken[[2]string{v.place, v.text}] {
 			r.reportUnused(v)
 		}
 	}
@@ -116,7 +116,7 @@ func (b *binder) add(v value, to binding) {
 // bindKeys passes over an empty value, which sets nothing in Spring either.
 func (b *binder) bindKeys(prefix string, keys map[string]binding) {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		if v := b.values[fold(prefix+key)]; v.text != "" || v.err != nil {
+		if v := b.values.get(prefix + "." + key); v.text != "" || v.err != nil {
 			b.add(v, keys[key])
 		}
 	}
@@ -146,7 +146,7 @@ var (
 
 // isSecurity says whether a value seems to be about Kafka's TLS or login, whatever reads it.
 func (v value) isSecurity() bool {
-	key := fold(v.key)
+	key := letters(v.key)
 	if slices.Contains([]string{"", "false", "plaintext"}, strings.ToLower(v.text)) || strings.HasPrefix(key, "logging") {
 		return false
 	}
@@ -166,7 +166,7 @@ func (r *reader) reportUnused(v value) {
 	case v.text == "":
 	case underKafka:
 		r.warn(v.origin(), "has no effect: %s", why)
-	case fold(v.key) == fold("spring.config.import"):
+	case letters(v.key) == letters("spring.config.import"):
 		r.warn(v.origin(), "is not followed; if what it names has Kafka settings, give them as variables or with -X")
 	}
 }

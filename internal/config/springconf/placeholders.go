@@ -33,8 +33,8 @@ func (r *reader) text(v value) (string, error) {
 
 // textOf is text for a key that may be unset.
 func (r *reader) textOf(key string) (string, error) {
-	v, ok := r.values[fold(key)]
-	if !ok {
+	v := r.values.get(key)
+	if v.key == "" {
 		return "", nil
 	}
 	text, err := r.text(v)
@@ -120,11 +120,11 @@ func (e *expansion) fill(placeholder string) (string, error) {
 		return "", err
 	}
 	if text, ok := e.variable(name); ok {
-		e.used[fold(name)] = true
+		e.used[letters(name)] = true
 		return text, nil
 	}
-	// In a file, ${KAFKA_USER} does not find kafka.user, which often is the very key that holds it.
-	if v, ok := e.values[fold(name)]; ok && (name == v.key || name != strings.ToUpper(name)) {
+	// Only a name such as ${kafka.user-name} finds the other spellings of its key.
+	if v := e.values.get(name); v.key != "" && (name == v.key || name == strings.ToLower(name) && !strings.Contains(name, "_")) {
 		return e.value(v)
 	}
 	switch {

@@ -187,7 +187,7 @@ func (r *reader) reportInactive(d document, profiles []string, chosen bool) {
 		r.Unapplied = append(r.Unapplied, Unapplied{values[first].place, values[first].key, why})
 	case first >= 0:
 		r.warn(values[first].origin(), "has no effect, nor has the rest of its document: %s", why)
-	case !chosen && slices.ContainsFunc(values, func(v value) bool { return strings.HasPrefix(fold(v.key), fold(kafkaPrefix)) }):
+	case !chosen && slices.ContainsFunc(values, func(v value) bool { return strings.HasPrefix(letters(v.key), letters(kafkaPrefix)) }):
 		r.warn(condition.place, "this document has no effect: %s", why)
 	}
 }

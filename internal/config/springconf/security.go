@@ -34,7 +34,7 @@ var (
 
 // bindBundle binds the entry of spring.ssl.bundle that the consumer names.
 func (b *binder) bindBundle() {
-	v := cmp.Or(b.values[fold(consumerPrefix+".ssl.bundle")], b.values[fold(kafkaPrefix+".ssl.bundle")])
+	v := cmp.Or(b.values.get(consumerPrefix+".ssl.bundle"), b.values.get(kafkaPrefix+".ssl.bundle"))
 	name, err := b.text(v)
 	if name == "" && err == nil {
 		return
@@ -52,7 +52,7 @@ func (b *binder) bindBundle() {
 	for key, names := range pemBundle {
 		keys[key] = binding{names[0], resourcePath}
 		// A fault of the value is reported with its property.
-		if text, _ := b.textOf(pem + key); strings.Contains(text, "-----BEGIN") {
+		if text, _ := b.textOf(pem + "." + key); strings.Contains(text, "-----BEGIN") {
 			keys[key] = binding{name: names[1]}
 		}
 	}
@@ -76,7 +76,7 @@ func (b *binder) bindJAAS() {
 		return
 	}
 	module, moduleErr := b.textOf(prefix + "login-module")
-	b.used[fold(prefix+"control-flag")] = true
+	b.used[fold(b.values.get(prefix+"control-flag").key)] = true
 	parts, faults := []string{cmp.Or(module, "Krb5LoginModule"), "required"}, []error{err, moduleErr}
 	for _, v := range b.all {
 		if option, ok := cutPrefix(v.key, prefix+"options"); ok {
@@ -87,6 +87,6 @@ func (b *binder) bindJAAS() {
 			parts, faults = append(parts, option+`="`+jaasEscapes.Replace(text)+`"`), append(faults, err)
 		}
 	}
-	origin := b.values[fold(prefix+"enabled")].origin()
+	origin := b.values.get(prefix + "enabled").origin()
 	b.Properties = append(b.Properties, Property{name, strings.Join(parts, " ") + ";", origin, errors.Join(faults...)})
 }

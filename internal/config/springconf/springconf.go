@@ -64,9 +64,12 @@ type reader struct {
 	env Environment
 	// values is what the active documents and the variables say together.
 	values document
-	// used holds the folded keys that gave a property or filled a placeholder.
+	// used holds the folded keys that gave a property or filled a placeholder. Of a variable it holds the letters.
 	used map[string]bool
 }
+
+// isUsed is also true of a key whose variable was used in its place.
+func (r *reader) isUsed(key string) bool { return r.used[fold(key)] || r.used[letters(key)] }
 
 func (r *reader) warn(origin, format string, args ...any) {
 	r.Warnings = append(r.Warnings, origin+": "+fmt.Sprintf(format, args...))
@@ -96,11 +99,33 @@ var (
 	listIndex  = regexp.MustCompile(`\[\d+\]$`)
 	separators = strings.NewReplacer(".", "", "-", "", "_", "", "[", "", "]", "")
 	brackets   = strings.NewReplacer(".[", ".", "[", ".", "]", "")
+	dashes     = strings.NewReplacer("-", "", "_", "")
 )
 
 // fold makes all spellings of a key equal, as Spring's relaxed binding does:
-// group-id, groupId, group_id and GROUPID.
-func fold(key string) string { return separators.Replace(strings.ToLower(key)) }
+// group-id, groupId, group_id and GROUPID. To Spring, group.id is another key.
+func fold(key string) string {
+	if isVariable(key) {
+		return letters(key)
+	}
+	return dashes.Replace(brackets.Replace(strings.ToLower(key)))
+}
+
+// letters returns a key without anything between its words.
+func letters(key string) string { return separators.Replace(strings.ToLower(key)) }
+
+// isVariable is true of a key such as SPRING_KAFKA_CLIENT_ID, in which "_" may stand for a dot or a dash.
+func isVariable(key string) bool {
+	return strings.HasPrefix(strings.ToUpper(key), "SPRING_") && !strings.Contains(key, ".")
+}
+
+// get returns a key's value, whose own key is empty if there is none. A variable for the key comes first.
+func (d document) get(key string) value {
+	if v := d[letters(key)]; isVariable(v.key) {
+		return v
+	}
+	return d[fold(key)]
+}
 
 // dotted writes a key with dots alone between its parts.
 func dotted(key string) string {
@@ -113,10 +138,10 @@ func dotted(key string) string {
 // cutPrefix returns the rest of a key that starts with the prefix in any spelling.
 func cutPrefix(key, prefix string) (rest string, ok bool) {
 	rest = dotted(key)
-	for want := fold(prefix); want != ""; {
+	for want := letters(prefix); want != ""; {
 		var part string
 		part, rest, _ = strings.Cut(rest, ".")
-		if want, ok = strings.CutPrefix(want, fold(part)); !ok || rest == "" {
+		if want, ok = strings.CutPrefix(want, letters(part)); !ok || rest == "" {
 			return "", false
 		}
 	}

@@ -1,0 +1,36 @@
+package config
+
+import (
+	"strings"
+	"testing"
+)
+
+// Another group than the app's has other offsets, so it repeats or skips records. The
+// groups that these tests expect are those that Spring Boot 3.4 binds.
+
+const springGroup = "spring.kafka.consumer.group-id"
+
+// springArgs writes a file in which GROUP stands for Spring's key.
+func springArgs(t *testing.T, name, text string) string {
+	return "--brokers b " + withSpring(t, name, strings.ReplaceAll(text, "GROUP", springGroup))
+}
+
+func wantGroups(t *testing.T, name string, groups map[string]string, environ ...string) {
+	t.Helper()
+	for text, want := range groups {
+		same(t, []string{text, load(t, springArgs(t, name, text), environ...).Subscriptions[0].Group}, []string{text, want})
+	}
+}
+
+func TestADotIsNoDashToSpring(t *testing.T) {
+	wantGroups(t, "a.properties", map[string]string{
+		"app.group-id=a\napp.group.id=b\nGROUP=${app.group-id}": "a",
+		"app.group.id=b\nGROUP=${app.group-id:a}":               "a",
+		"app.groupId=a\nGROUP=${app.group-id:b}":                "a",
+		"app.group-id=b\nGROUP=${app.groupId:a}":                "a",
+	})
+	cfg := load(t, springArgs(t, "a.properties", "GROUP=a\nspring.kafka.consumer.group.id=b\nspring.kafka.consumer.auto.offset.reset=earliest"))
+	same(t, []any{cfg.Subscriptions[0].Group, cfg.Subscriptions[0].Start.Kind}, []any{"a", StartNone})
+	wantWarnings(t, cfg, "the nearest is spring.kafka.consumer.group-id", "the nearest is spring.kafka.consumer.auto-offset-reset")
+	wantWarnings(t, load(t, springArgs(t, "a.properties", "GROUP=a"), "SPRING_KAFKA_CONSUMER_GROUP_ID=b"))
+}
