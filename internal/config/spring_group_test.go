@@ -1,6 +1,8 @@
 package config
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -33,4 +35,20 @@ func TestADotIsNoDashToSpring(t *testing.T) {
 	same(t, []any{cfg.Subscriptions[0].Group, cfg.Subscriptions[0].Start.Kind}, []any{"a", StartNone})
 	wantWarnings(t, cfg, "the nearest is spring.kafka.consumer.group-id", "the nearest is spring.kafka.consumer.auto-offset-reset")
 	wantWarnings(t, load(t, springArgs(t, "a.properties", "GROUP=a"), "SPRING_KAFKA_CONSUMER_GROUP_ID=b"))
+}
+
+func TestKafkasOwnNamesFollowSpringsProfiles(t *testing.T) {
+	const forTests = "\n#---\nspring.config.activate.on-profile=test\ngroup.id=test"
+	wantGroups(t, "a.properties", map[string]string{
+		"group.id=a\nGROUP=${group.id}-v2":         "a-v2",
+		"group.id=a\nGROUP=${group.id}" + forTests: "a",
+		"group.id=a" + forTests:                    "a",
+	})
+	wantGroups(t, "a.properties", map[string]string{"group.id=a\nGROUP=${group.id}": "b"}, "GROUP_ID=b")
+
+	for _, common := range []string{springGroup + "=${group.id}", "spring.application.name=a"} {
+		path := write(t, "application.properties", "group.id=dev\n"+common)
+		must(t, os.WriteFile(filepath.Join(filepath.Dir(path), "application-prod.properties"), []byte("group.id=prod"), 0o600))
+		same(t, load(t, "--brokers b --topic t --kafka-config "+path, "SPRING_PROFILES_ACTIVE=prod").Subscriptions[0].Group, "prod")
+	}
 }

@@ -17,12 +17,9 @@ func (f *File) readSpring(text string) error {
 	if err != nil {
 		return err
 	}
-	var plain []propfile.Line
-	if !springconf.IsYAML(f.path, text) {
-		if plain, err = splitLines(f.path, text); err != nil {
-			return err
-		}
-		plain = slices.DeleteFunc(plain, func(line propfile.Line) bool { return !isPlainProperty(line) })
+	plain, err := plainLines(found)
+	if err != nil {
+		return err
 	}
 	names, origins := map[string]Entry{}, map[string]bool{}
 	for _, line := range plain {
@@ -50,6 +47,26 @@ func (f *File) readSpring(text string) error {
 		}
 	}
 	return errors.Join(append(problems, f.readProperties(plain))...)
+}
+
+// plainLines returns the lines that set Kafka's own names in the documents that apply. It leaves
+// out one such as group.id=a beside group-id=${group.id}-v2, from which Spring makes the property.
+func plainLines(found springconf.Result) (plain []propfile.Line, err error) {
+	for _, file := range found.Files {
+		lines, err := splitLines(file.Path, file.Text)
+		if err != nil {
+			return nil, err
+		}
+		for _, line := range lines {
+			e, _ := parseEntry(line)
+			isSame := func(p springconf.Property) bool { return canonical(p.Name) == canonical(e.Name) }
+			fillsSpringsKey := found.Referenced[e.Name] && slices.ContainsFunc(found.Properties, isSame)
+			if isPlainProperty(line) && !found.Inactive[line.Origin] && !fillsSpringsKey {
+				plain = append(plain, line)
+			}
+		}
+	}
+	return plain, nil
 }
 
 // springPlaceholder matches ${a.key} and ${NAME:default}, which only Spring fills in.

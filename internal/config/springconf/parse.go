@@ -29,10 +29,11 @@ func IsYAML(path, text string) bool {
 		named && !springProperty.MatchString(text) && (springKey.MatchString(text) || nestedMapping.MatchString(text))
 }
 
-func parse(path, text string) ([]document, error) {
+func (f *files) parse(path, text string) ([]document, error) {
 	if IsYAML(path, text) || slices.Contains(yamlExtensions, filepath.Ext(path)) && !springProperty.MatchString(text) {
 		return parseYAML(path, text)
 	}
+	f.properties = append(f.properties, File{path, text})
 	return parseProperties(path, text)
 }
 

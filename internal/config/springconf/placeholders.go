@@ -119,6 +119,7 @@ func (e *expansion) fill(placeholder string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	e.Referenced[name] = true
 	if text, ok := e.variable(name); ok {
 		e.used[letters(name)] = true
 		return text, nil

@@ -54,9 +54,13 @@ func (r *reader) load(path, text string) error {
 			active = append(active, d)
 		default:
 			r.reportInactive(d, profiles, chosen)
+			for _, v := range d {
+				r.Inactive[v.place] = true
+			}
 		}
 	}
 	r.merge(active)
+	r.Files = files.properties
 	if len(files.unread) > 0 {
 		r.warn(path, "one file is read for each active profile (%s), which leaves out %s; SPRING_PROFILES_ACTIVE chooses the profiles",
 			strings.Join(profiles, ", "), strings.Join(files.unread, ", "))
@@ -83,6 +87,8 @@ type files struct {
 	// profile is the one in the file's name, if there is any.
 	profile string
 	unread  []string
+	// properties are those that were read and are not YAML.
+	properties []File
 }
 
 func findFiles(path, text string) *files {
@@ -104,7 +110,7 @@ func findFiles(path, text string) *files {
 // read returns the documents of one profile's file. That of the profile "" is the common one.
 func (f *files) read(profile string) ([]document, error) {
 	if profile == f.profile {
-		return parse(f.path, f.text)
+		return f.parse(f.path, f.text)
 	}
 	i := slices.IndexFunc(f.unread, func(path string) bool { return applicationFile.FindStringSubmatch(filepath.Base(path))[1] == profile })
 	if i < 0 {
@@ -116,7 +122,7 @@ func (f *files) read(profile string) ([]document, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return parse(path, text)
+	return f.parse(path, text)
 }
 
 // activeProfiles lists the weakest first, and says whether anything chose them. To name

@@ -28,7 +28,16 @@ type Result struct {
 	Warnings   []string
 	// Unapplied are the security settings that reach no property.
 	Unapplied []Unapplied
+	// Files are the .properties files that apply, the weakest first.
+	Files []File
+	// Inactive holds the places of the values in documents that do not apply.
+	Inactive map[string]bool
+	// Referenced holds the names in the placeholders that were filled in.
+	Referenced map[string]bool
 }
+
+// A File is a path and the text that was read from it.
+type File struct{ Path, Text string }
 
 // Unapplied is a security setting that is left out.
 type Unapplied struct{ Origin, Key, Why string }
@@ -47,7 +56,7 @@ func Recognizes(path, text string) bool { return springKey.MatchString(text) || 
 
 // Read reads a file whose text is given, and the files of its profiles beside it.
 func Read(path, text string, env Environment) (Result, error) {
-	r := &reader{env: env, used: map[string]bool{}}
+	r := &reader{Result: Result{Inactive: map[string]bool{}, Referenced: map[string]bool{}}, env: env, used: map[string]bool{}}
 	if err := r.load(path, text); err != nil {
 		return Result{}, err
 	}
