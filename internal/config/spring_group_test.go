@@ -52,3 +52,12 @@ func TestKafkasOwnNamesFollowSpringsProfiles(t *testing.T) {
 		same(t, load(t, "--brokers b --topic t --kafka-config "+path, "SPRING_PROFILES_ACTIVE=prod").Subscriptions[0].Group, "prod")
 	}
 }
+
+func TestEverySpellingOfASpringVariableCounts(t *testing.T) {
+	for _, name := range []string{springGroup, "spring_kafka_consumer_group_id"} {
+		wantGroups(t, "a.properties", map[string]string{"GROUP=a": "b"}, name+"=b")
+	}
+	for _, name := range []string{"SPRING_APPLICATION_JSON", "SPRING_CONFIG_LOCATION", "SPRING_CONFIG_ADDITIONAL_LOCATION", "SPRING_CONFIG_NAME"} {
+		wantWarnings(t, load(t, springArgs(t, "a.properties", "GROUP=a"), name+"=b"), name+": is not followed")
+	}
+}

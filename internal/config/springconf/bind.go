@@ -153,6 +153,11 @@ func (v value) isSecurity() bool {
 	return securityName.MatchString(key) || strings.Contains(key, "kafka") && securityWord.MatchString(v.key)
 }
 
+// otherSources are the keys that give Spring settings from elsewhere.
+var otherSources = []string{
+	"spring.config.import", "spring.config.location", "spring.config.additional-location", "spring.config.name", "spring.application.json",
+}
+
 // reportUnused names what is about Kafka but gave no property. The app's other keys are its own.
 func (r *reader) reportUnused(v value) {
 	rest, underKafka := cutPrefix(v.key, kafkaPrefix)
@@ -166,7 +171,7 @@ func (r *reader) reportUnused(v value) {
 	case v.text == "":
 	case underKafka:
 		r.warn(v.origin(), "has no effect: %s", why)
-	case letters(v.key) == letters("spring.config.import"):
+	case slices.ContainsFunc(otherSources, func(key string) bool { return letters(key) == letters(v.key) }):
 		r.warn(v.origin(), "is not followed; if what it names has Kafka settings, give them as variables or with -X")
 	}
 }

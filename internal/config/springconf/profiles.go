@@ -75,7 +75,7 @@ func (r *reader) merge(documents []document) {
 	}
 	for _, name := range r.env.Names {
 		// Given as a placeholder, what the variable holds stays as it is.
-		if strings.HasPrefix(name, "SPRING_") && placeholderName.MatchString(name) {
+		if (isVariable(name) || strings.HasPrefix(name, "spring.")) && placeholderName.MatchString(name) {
 			r.values.set(value{key: name, text: "${" + name + "}"})
 		}
 	}
