@@ -61,3 +61,9 @@ func TestEverySpellingOfASpringVariableCounts(t *testing.T) {
 		wantWarnings(t, load(t, springArgs(t, "a.properties", "GROUP=a"), name+"=b"), name+": is not followed")
 	}
 }
+
+func TestAGroupThatIsNotFilledInIsRefused(t *testing.T) {
+	refused(t, springArgs(t, "a.yml", "GROUP: @project.artifactId@-consumer"), "is not filled in")
+	refused(t, springArgs(t, "a.yml", "GROUP: a"), "is not filled in", "SPRING_KAFKA_CONSUMER_GROUP_ID=${spring.application.name}-eu")
+	wantGroups(t, "a.yml", map[string]string{"GROUP: payouts@eu": "payouts@eu"})
+}

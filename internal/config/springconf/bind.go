@@ -131,8 +131,15 @@ func (b *binder) bindMap(prefix string) {
 	}
 }
 
+// unfilled matches a Maven token within a value, and a placeholder that a variable brought.
+// A password may look so, but a group does not.
+var unfilled = regexp.MustCompile(`@[\w.-]+@|\$\{.*\}`)
+
 func (b *binder) property(s source) Property {
 	text, err := b.text(s.value)
+	if part := unfilled.FindString(text); s.name == "group.id" && part != "" {
+		err = fmt.Errorf("%s is not filled in; write the group's whole name, as Kafka lists it", part)
+	}
 	if err == nil && s.convert != nil && text != "" {
 		text, err = s.convert(strings.TrimSpace(text))
 	}
