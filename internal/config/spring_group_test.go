@@ -67,3 +67,15 @@ func TestAGroupThatIsNotFilledInIsRefused(t *testing.T) {
 	refused(t, springArgs(t, "a.yml", "GROUP: a"), "is not filled in", "SPRING_KAFKA_CONSUMER_GROUP_ID=${spring.application.name}-eu")
 	wantGroups(t, "a.yml", map[string]string{"GROUP: payouts@eu": "payouts@eu"})
 }
+
+func TestSpringRewritesYAMLsNumbersAndBooleans(t *testing.T) {
+	for typed, want := range map[string]string{
+		"1.10": "1.1", "2.0": "2.0", "01": "1", "010": "8", "09": "09", "1_000": "1000", "1e3": "1000.0", "0o7": "0o7",
+		"no": "false", "On": "true", "'1.10'": "1.10", "!!str 01": "01", "1.2.0": "1.2.0", "2024-01-01": "2024-01-01",
+	} {
+		wantGroups(t, "a.yml", map[string]string{"GROUP: app-${version}\nversion: " + typed: "app-" + want})
+	}
+	for _, typed := range []string{"12e45", "12:30"} {
+		refused(t, springArgs(t, "a.yml", "GROUP: "+typed), "for a number")
+	}
+}

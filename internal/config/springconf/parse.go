@@ -105,6 +105,9 @@ func (d document) flatten(path, key string, line int, n *yaml.Node) {
 	case !strings.HasPrefix(n.Tag, "!!"):
 		v.err = errTag
 		d.set(v)
+	case n.Style == 0:
+		v.text, v.err = unquotedValue(n.Value)
+		d.set(v)
 	default:
 		d.set(v)
 	}
