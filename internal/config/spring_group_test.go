@@ -79,3 +79,12 @@ func TestSpringRewritesYAMLsNumbersAndBooleans(t *testing.T) {
 		refused(t, springArgs(t, "a.yml", "GROUP: "+typed), "for a number")
 	}
 }
+
+func TestAMergeKeyGivesWholeValues(t *testing.T) {
+	const anchors = "x: &x {consumer: {properties: {group.id: x}}}\ny: &y {consumer: {group-id: a}}\n"
+	wantGroups(t, "a.yml", map[string]string{
+		anchors + "spring.kafka: {<<: *x, consumer: {group-id: a}}": "a",
+		anchors + "spring.kafka: {<<: [*y, *x]}":                    "a",
+		anchors + "spring.kafka: {<<: {<<: *x}}":                    "x",
+	})
+}

@@ -113,28 +113,45 @@ func (d document) flatten(path, key string, line int, n *yaml.Node) {
 	}
 }
 
-// flattenMapping takes what "<<" merges in first, and of that the last first, since later values win.
 func (d document) flattenMapping(path, key string, n *yaml.Node) {
+	for _, pair := range members(n) {
+		d.flatten(path, strings.TrimPrefix(key+"."+keyName(pair[0]), "."), pair[0].Line, pair[1])
+	}
+}
+
+// members returns a mapping's keys with their values, and before them those that "<<" merges in.
+// A key gets its whole value from the first mapping that has it.
+func members(n *yaml.Node) [][]*yaml.Node {
+	var own, merged [][]*yaml.Node
+	var sources []*yaml.Node
+	taken := map[string]bool{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		if pair[0].Tag != "!!merge" {
+		switch {
+		case pair[0].Tag != "!!merge":
+			own, taken[keyName(pair[0])] = append(own, pair), true
+		case pair[1].Kind == yaml.SequenceNode:
+			sources = append(sources, pair[1].Content...)
+		default:
+			sources = append(sources, pair[1])
+		}
+	}
+	for _, source := range sources {
+		if source = cmp.Or(source.Alias, source); source.Kind != yaml.MappingNode {
 			continue
 		}
-		sources := pair[1:]
-		if pair[1].Kind == yaml.SequenceNode {
-			sources = pair[1].Content
-		}
-		for _, source := range slices.Backward(sources) {
-			d.flatten(path, key, pair[0].Line, source)
+		for _, pair := range members(source) {
+			if name := keyName(pair[0]); !taken[name] {
+				merged, taken[name] = append(merged, pair), true
+			}
 		}
 	}
-	for pair := range slices.Chunk(n.Content, 2) {
-		name := pair[0].Value
-		// Without its quotes, the key [a.b] is a list to YAML.
-		if len(pair[0].Content) == 1 {
-			name = pair[0].Content[0].Value
-		}
-		if pair[0].Tag != "!!merge" {
-			d.flatten(path, strings.TrimPrefix(key+"."+name, "."), pair[0].Line, pair[1])
-		}
+	return append(merged, own...)
+}
+
+func keyName(key *yaml.Node) string {
+	// Without its quotes, the key [a.b] is a list to YAML.
+	if len(key.Content) == 1 {
+		return key.Content[0].Value
 	}
+	return key.Value
 }
