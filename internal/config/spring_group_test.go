@@ -88,3 +88,19 @@ func TestAMergeKeyGivesWholeValues(t *testing.T) {
 		anchors + "spring.kafka: {<<: {<<: *x}}":                    "x",
 	})
 }
+
+func TestLinesThatOnlyLookJoinedOrApart(t *testing.T) {
+	const common, dev = "GROUP=a\n#---\n", "spring.config.activate.on-profile=dev\nGROUP=dev\n"
+	const prod = "spring.config.activate.on-profile=prod\nGROUP=prod"
+	wantGroups(t, "a.properties", map[string]string{
+		"GROUP=a\napp.separator=\\ \nGROUP=b":    "b",
+		"GROUP=pay\\ \n  outs":                   "payouts",
+		common + dev + "#---\n" + prod:           "dev",
+		common + dev + "#---\n# Live\n" + prod:   "a",
+		common + dev + "#---\n\n# Live\n" + prod: "a",
+		common + dev + "# Live\n#---\n" + prod:   "a",
+		common + dev + "# Live\n\n#---\n" + prod: "dev",
+		common + dev + "! Live\n#---\n" + prod:   "dev",
+		common + dev + "  #---\n" + prod:         "a",
+	}, "SPRING_PROFILES_ACTIVE=dev")
+}

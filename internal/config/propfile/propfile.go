@@ -31,18 +31,28 @@ const Latin1Warning = "this line has a byte that is not UTF-8, and it is read as
 // origins. A line for which isVerbatim is true is never continued.
 func Split(path, text string, isVerbatim func(line string) bool) ([]Line, error) {
 	var found []Line
-	document := 0
+	document, separated := 0, false
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
 		line, origin := strings.TrimSpace(lines[i]), fmt.Sprintf("%s:%d", path, i+1)
 		switch {
-		case line == "#---", line == "!---":
-			document++
+		case isSeparator(lines, i):
+			separated = true
+		case strings.HasPrefix(line, "#"), strings.HasPrefix(line, "!"):
+			// To Spring, a comment before a document's first property undoes the separator.
+			separated = false
 		case strings.HasPrefix(line, "```"), strings.HasPrefix(line, "~~~"):
 			return nil, fmt.Errorf("%s: this line is a Markdown code fence; remove it, and the one that goes with it", origin)
-		case line != "" && line[0] != '#' && line[0] != '!':
+		case line != "":
+			if separated {
+				document, separated = document+1, false
+			}
 			var joined strings.Builder
 			for verbatim := isVerbatim(line); !verbatim && continues(line); {
+				if endsInEscapedSpace(lines, i) {
+					line = strings.TrimSuffix(line, `\`)
+					break
+				}
 				joined.WriteString(strings.TrimSuffix(line, `\`))
 				if i, line = i+1, ""; i < len(lines) {
 					line = strings.TrimSpace(lines[i])
@@ -52,6 +62,20 @@ func Split(path, text string, isVerbatim func(line string) bool) ([]Line, error)
 		}
 	}
 	return found, nil
+}
+
+// isSeparator is true of "#---" or "!---" at the start of a line, unless a comment of the same kind is right above.
+func isSeparator(lines []string, i int) bool {
+	line, above := strings.TrimRight(lines[i], " \t"), strings.TrimSpace(lines[max(i-1, 0)])
+	return (line == "#---" || line == "!---") && (above == line || !strings.HasPrefix(above, line[:1]))
+}
+
+var startsWithKey = regexp.MustCompile(`^[\w-]+\.[\w.\[\]-]+\s*=`)
+
+// endsInEscapedSpace takes a space after the last backslash as Java does, if a property
+// follows. Before any other line it is a slip in a value that was meant to go on.
+func endsInEscapedSpace(lines []string, i int) bool {
+	return i+1 < len(lines) && !strings.HasSuffix(lines[i], `\`) && startsWithKey.MatchString(lines[i+1])
 }
 
 func continues(line string) bool { return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 }
