@@ -104,3 +104,15 @@ func TestLinesThatOnlyLookJoinedOrApart(t *testing.T) {
 		common + dev + "  #---\n" + prod:         "a",
 	}, "SPRING_PROFILES_ACTIVE=dev")
 }
+
+func TestNoProfileIsPassedOver(t *testing.T) {
+	const other = "\n---\nGROUP: b\nspring.config.activate.on-profile: "
+	wantGroups(t, "a.yml", map[string]string{
+		"GROUP: a\nspring.profiles.include: kafka" + other + "kafka": "b",
+		"GROUP: a\nlive: eu" + other + "${live}":                     "b",
+	}, "SPRING_PROFILES_INCLUDE=eu")
+
+	const byProfile = "name: dev\nGROUP: ${name}\n---\nspring.config.activate.on-profile: prod\n"
+	wantWarnings(t, load(t, springArgs(t, "a.yml", byProfile+"name: prod")), "a.yml:4: this document has no effect")
+	wantWarnings(t, load(t, springArgs(t, "a.yml", byProfile+"server.port: 80")))
+}

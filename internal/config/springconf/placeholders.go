@@ -32,8 +32,10 @@ func (r *reader) text(v value) (string, error) {
 }
 
 // textOf is text for a key that may be unset.
-func (r *reader) textOf(key string) (string, error) {
-	v := r.values.get(key)
+func (r *reader) textOf(key string) (string, error) { return r.textIn(r.values, key) }
+
+func (r *reader) textIn(d document, key string) (string, error) {
+	v := d.get(key)
 	if v.key == "" {
 		return "", nil
 	}

@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	onProfile      = "spring.config.activate.on-profile"
-	onPlatform     = "spring.config.activate.on-cloud-platform"
-	formerProfiles = "spring.profiles"
+	onProfile       = "spring.config.activate.on-profile"
+	onPlatform      = "spring.config.activate.on-cloud-platform"
+	formerProfiles  = "spring.profiles"
+	includeProfiles = "spring.profiles.include"
 )
 
 // applicationFile matches the files that Spring finds by itself, and gives their profile.
@@ -32,7 +33,7 @@ func (r *reader) load(path, text string) error {
 	}
 	unconditional := slices.DeleteFunc(slices.Clone(common), func(d document) bool { return d.condition().key != "" })
 	r.merge(unconditional)
-	profiles, chosen, err := r.activeProfiles(files.profile)
+	profiles, chosen, err := r.activeProfiles(files.profile, unconditional)
 	if err != nil {
 		return err
 	}
@@ -53,14 +54,14 @@ func (r *reader) load(path, text string) error {
 		case applies:
 			active = append(active, d)
 		default:
-			r.reportInactive(d, profiles, chosen)
+			r.inactive = append(r.inactive, d)
 			for _, v := range d {
 				r.Inactive[v.place] = true
 			}
 		}
 	}
 	r.merge(active)
-	r.Files = files.properties
+	r.Files, r.profiles, r.chosen = files.properties, profiles, chosen
 	if len(files.unread) > 0 {
 		r.warn(path, "one file is read for each active profile (%s), which leaves out %s; SPRING_PROFILES_ACTIVE chooses the profiles",
 			strings.Join(profiles, ", "), strings.Join(files.unread, ", "))
@@ -127,13 +128,14 @@ func (f *files) read(profile string) ([]document, error) {
 
 // activeProfiles lists the weakest first, and says whether anything chose them. To name
 // a profile's own file chooses that profile, in place of the common file's choice.
-func (r *reader) activeProfiles(named string) (profiles []string, chosen bool, err error) {
+func (r *reader) activeProfiles(named string, common []document) (profiles []string, chosen bool, err error) {
 	var faults []error
-	list := func(key string) []string {
-		text, err := r.textOf(key)
+	listIn := func(d document, key string) []string {
+		text, err := r.textIn(d, key)
 		faults = append(faults, err)
 		return strings.FieldsFunc(text, func(c rune) bool { return c == ',' || c == ' ' })
 	}
+	list := func(key string) []string { return listIn(r.values, key) }
 	var active []string
 	if _, set := r.variable("spring.profiles.active"); set || named == "" {
 		active = list("spring.profiles.active")
@@ -142,7 +144,12 @@ func (r *reader) activeProfiles(named string) (profiles []string, chosen bool, e
 		active = append(active, named)
 	}
 	chosen = len(active) > 0
-	if active = append(list("spring.profiles.include"), active...); len(active) == 0 {
+	// Unlike any other list, this one adds up over the variable and the documents.
+	included := list(includeProfiles)
+	for _, d := range slices.Backward(common) {
+		included = append(included, listIn(d, includeProfiles)...)
+	}
+	if active = append(included, active...); len(active) == 0 {
 		active = list("spring.profiles.default")
 		chosen = len(active) > 0
 	}
@@ -172,6 +179,7 @@ func (r *reader) applies(d document, profiles []string) (bool, error) {
 		}
 	}
 	v := cmp.Or(d[fold(onProfile)], d[fold(formerProfiles)])
+	v.text, v.err = r.text(v)
 	holds, ok := matchProfiles(v.text, profiles)
 	if v.err != nil || v.text != "" && !ok {
 		return false, fmt.Errorf("%s: %w", v.origin(), cmp.Or(v.err, errors.New("write profiles with commas between them, or with !, &, | and brackets")))
@@ -181,19 +189,22 @@ func (r *reader) applies(d document, profiles []string) (bool, error) {
 
 // reportInactive names a document with Kafka settings that does not apply: the app may get
 // a profile that the sidecar did not. That is likely if nothing chose one.
-func (r *reader) reportInactive(d document, profiles []string, chosen bool) {
-	condition := d.condition()
-	why := fmt.Sprintf("it applies only to %q, and the active profiles are %s; SPRING_PROFILES_ACTIVE chooses them", condition.text, strings.Join(profiles, ", "))
+func (r *reader) reportInactive(d document) {
+	condition, chosen := d.condition(), r.chosen
+	why := fmt.Sprintf("it applies only to %q, and the active profiles are %s; SPRING_PROFILES_ACTIVE chooses them", condition.text, strings.Join(r.profiles, ", "))
 	if fold(condition.key) == fold(onPlatform) {
 		why, chosen = fmt.Sprintf("it applies only on the platform %q", condition.text), true
 	}
 	values := d.inOrder()
+	matters := func(v value) bool {
+		return strings.HasPrefix(letters(v.key), letters(kafkaPrefix)) || r.Referenced[v.key]
+	}
 	switch first := slices.IndexFunc(values, value.isSecurity); {
 	case first >= 0 && !chosen:
 		r.Unapplied = append(r.Unapplied, Unapplied{values[first].place, values[first].key, why})
 	case first >= 0:
 		r.warn(values[first].origin(), "has no effect, nor has the rest of its document: %s", why)
-	case !chosen && slices.ContainsFunc(values, func(v value) bool { return strings.HasPrefix(letters(v.key), letters(kafkaPrefix)) }):
+	case !chosen && slices.ContainsFunc(values, matters):
 		r.warn(condition.place, "this document has no effect: %s", why)
 	}
 }

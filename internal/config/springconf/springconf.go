@@ -61,6 +61,9 @@ func Read(path, text string, env Environment) (Result, error) {
 		return Result{}, err
 	}
 	r.bind()
+	for _, d := range r.inactive {
+		r.reportInactive(d)
+	}
 	if len(r.Properties) == 0 && len(r.Unapplied) == 0 {
 		r.warn(path, "has no effect: it holds no setting under spring.kafka")
 	}
@@ -73,6 +76,10 @@ type reader struct {
 	env Environment
 	// values is what the active documents and the variables say together.
 	values document
+	// profiles are the active ones, chosen says whether anything chose them, and inactive are the other documents.
+	profiles []string
+	chosen   bool
+	inactive []document
 	// used holds the folded keys that gave a property or filled a placeholder. Of a variable it holds the letters.
 	used map[string]bool
 }
