@@ -177,3 +177,8 @@ sasl.mechanism=PLAIN
 	same(t, properties(t, whole)["sasl.password"], "${p}")
 	refused(t, withProperties(t, providers+"ssl.key.password=${dir:/absent:key}"), `ssl.key.password: cannot read "/absent/key"`)
 }
+
+func TestALaterLatestUndoesAnEarlierEarliest(t *testing.T) {
+	cfg := load(t, minimal+"--kafka-config "+write(t, "a.properties", "auto.offset.reset=earliest\nauto.offset.reset=latest"))
+	same(t, cfg.Subscriptions[0].Start.Kind, StartNone)
+}

@@ -3,6 +3,7 @@ package kafkaconf
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config/springconf"
@@ -116,6 +117,8 @@ func (f *File) ignore(e Entry, why string) { f.warn(e, "has no effect: "+why) }
 func (f *File) addStart(e Entry) {
 	switch strings.ToLower(e.Value) {
 	case "latest", "largest", "end":
+		// Of a repeated property the last counts.
+		f.Settings = slices.DeleteFunc(f.Settings, func(earlier Entry) bool { return earlier.Name == "start" })
 		f.ignore(e, "latest is never taken over, because a group whose offsets have expired looks new, "+
 			"and would skip every waiting record; if this group really is to begin at the end, set --start latest")
 	case "earliest", "smallest", "beginning":
