@@ -116,3 +116,9 @@ func TestNoProfileIsPassedOver(t *testing.T) {
 	wantWarnings(t, load(t, springArgs(t, "a.yml", byProfile+"name: prod")), "a.yml:4: this document has no effect")
 	wantWarnings(t, load(t, springArgs(t, "a.yml", byProfile+"server.port: 80")))
 }
+
+func TestABindingsGroupIsNamed(t *testing.T) {
+	cfg := load(t, springArgs(t, "a.properties", "GROUP=a\nspring.cloud.stream.bindings.pay-in-0.group=b"))
+	wantWarnings(t, cfg, "bindings.pay-in-0.group: is not read")
+	wantWarnings(t, load(t, springArgs(t, "a.properties", "spring.cloud.stream.kafka.binder.brokers=b\nspring.cloud.stream.default.group=b")+" --group b"))
+}

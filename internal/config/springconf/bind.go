@@ -165,6 +165,8 @@ var otherSources = []string{
 	"spring.config.import", "spring.config.location", "spring.config.additional-location", "spring.config.name", "spring.application.json",
 }
 
+var bindingGroup = regexp.MustCompile(`^springcloudstream(bindings.+|default)group$`)
+
 // reportUnused names what is about Kafka but gave no property. The app's other keys are its own.
 func (r *reader) reportUnused(v value) {
 	rest, underKafka := cutPrefix(v.key, kafkaPrefix)
@@ -178,6 +180,8 @@ func (r *reader) reportUnused(v value) {
 	case v.text == "":
 	case underKafka:
 		r.warn(v.origin(), "has no effect: %s", why)
+	case bindingGroup.MatchString(letters(v.key)) && slices.ContainsFunc(r.Properties, func(p Property) bool { return p.Name == "group.id" }):
+		r.warn(v.origin(), "is not read, and the file sets another key for the group; if this is the consumer to replace, give its group with --group")
 	case slices.ContainsFunc(otherSources, func(key string) bool { return letters(key) == letters(v.key) }):
 		r.warn(v.origin(), "is not followed; if what it names has Kafka settings, give them as variables or with -X")
 	}
