@@ -49,6 +49,8 @@ type OutputRound struct {
 	parkLimit *park.Limit
 	// ended is closed by Finish.
 	ended chan struct{}
+	// awaited says that another writer has asked for a round, as when this one's clients were replaced.
+	awaited bool
 }
 
 // Write is what to write for one unit. It belongs to the writer until Finish.
@@ -90,6 +92,7 @@ func (d *Dispatcher) TakeOutputs() (round *OutputRound, retryAt time.Time) {
 	defer d.mu.Unlock()
 	o := d.outbox
 	if o.round != nil {
+		o.round.awaited = true
 		return nil, time.Time{}
 	}
 	units, retryAt := o.choose(time.Now())
@@ -257,6 +260,9 @@ func (r *OutputRound) Finish() {
 	o, now := r.outbox, time.Now()
 	o.round = nil
 	close(r.ended)
+	if r.awaited {
+		o.due.Send()
+	}
 	o.pace(r.Writes)
 	parkingWasFull := r.parkLimit.Full()
 	held := heldKeys{ordering: o.settings.Ordering}

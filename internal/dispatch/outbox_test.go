@@ -70,6 +70,24 @@ func TestAFullOutboxHoldsCallsAndNewRecordsButSpendsNoAttempt(t *testing.T) {
 	})
 }
 
+func TestAWriterThatFoundAnotherWritersRoundOpenIsCalledAtItsEnd(t *testing.T) {
+	withFixture(t, publishingSettings(), func(t *testing.T, r fixture) {
+		r.lane(0, 2)
+		items := batchWithin(r.OpenStream(delivery.StreamOptions{}), time.Second).Items
+		r.publish(1, items[0].AckID)
+		<-r.OutputsDue()
+		leftBehind, _ := r.TakeOutputs()
+		r.publish(1, items[1].AckID)
+		<-r.OutputsDue()
+		second, _ := r.TakeOutputs()
+		equal(t, "a second round", second, nil)
+
+		leftBehind.Finish()
+
+		equal(t, "the signals", len(r.OutputsDue()), 1)
+	})
+}
+
 func TestRefusedOutputsDoNotEmptyATopicIntoTheDeadLetters(t *testing.T) {
 	s := publishingSettings()
 	s.MaxConsecutiveDeadLetters = 2
