@@ -240,7 +240,10 @@ func (w *write) fail(i int, err error, otherwise delivery.WriteOutcome) {
 	case fetch.HasCode(err, kafka.ErrMsgTimedOut):
 		r.Outcome, r.Reason = delivery.Unconfirmed, explainTimeOut(o.Topic)
 	default:
-		if cluster.IsRejected(err) || fetch.HasCode(err, kafka.ErrNotEnoughReplicas, kafka.ErrUnknownPartition) {
+		// The try during which a replica fell out has appended the record, and the Go binding gives only the
+		// last try's error. That matters to Publish alone: the outbox writes the record again either way.
+		lacksReplicas := p.stopsAtFailure && fetch.HasCode(err, kafka.ErrNotEnoughReplicas)
+		if lacksReplicas || cluster.IsRejected(err) || fetch.HasCode(err, kafka.ErrUnknownPartition) {
 			otherwise = delivery.TopicUnavailable
 		}
 		r.Outcome, r.Reason = otherwise, fmt.Sprintf("the topic %s does not take it: %s", o.Topic, connect.Explain(err))
