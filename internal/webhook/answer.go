@@ -28,6 +28,9 @@ func answerFor(hook *config.Webhook, r reply, batch *delivery.Batch, eventIDs []
 			return delivery.Answer{Outcome: delivery.Failed, Reason: reason}
 		}
 		return delivery.Answer{Outcome: outcome, Failures: failures}
+	case outcome == delivery.Acked && r.unfinished:
+		// A handler that fails after its status has left can only break off the body.
+		return delivery.Answer{Outcome: delivery.Failed, Reason: statusText(r.status) + ", but the answer broke off before its end"}
 	case outcome == delivery.Acked, outcome == delivery.Accepted:
 		return delivery.Answer{Outcome: outcome}
 	}

@@ -1,7 +1,9 @@
 package webhook
 
 import (
+	"context"
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -36,6 +38,51 @@ func TestTableOfAnswers(t *testing.T) {
 		for _, status := range statuses {
 			equal(t, strconv.Itoa(status), s.send(batchOf(valued(strconv.Itoa(status)))).Outcome, want)
 		}
+	}
+}
+
+func TestSuccessThatBreaksOffWhileItIsStreamedAcknowledgesNothing(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		header, value string
+		size          int
+		dies          bool
+		want          delivery.Outcome
+	}{
+		"the handler dies":            {"Transfer-Encoding", "chunked", 1, true, delivery.Failed},
+		"the handler returns":         {"Transfer-Encoding", "chunked", 1, false, delivery.Acked},
+		"more than is read":           {"Transfer-Encoding", "chunked", 2 * maxReplyBodyBytes, false, delivery.Acked},
+		"a length that is too large":  {"Content-Length", "10", 1, false, delivery.Acked},
+		"a body that ends by a close": {"Transfer-Encoding", "identity", 1, false, delivery.Acked},
+	} {
+		app := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set(c.header, c.value)
+			_, _ = w.Write(make([]byte, c.size))
+			_ = http.NewResponseController(w).Flush()
+			if c.dies {
+				panic(http.ErrAbortHandler)
+			}
+		})
+		equal(t, name, start(t, config.Webhook{URL: app.URL}).send(one()).Outcome, c.want)
+	}
+}
+
+func TestSuccessThatIsStillStreamedAtTheDeadlineAcknowledgesNothing(t *testing.T) {
+	t.Parallel()
+	for name, framing := range map[string]string{"chunks": "Transfer-Encoding: chunked\r\n\r\nffffff\r\n", "no length": "\r\n"} {
+		plainAndTLS(t, name, func(t *testing.T, s *session, accept func() wire) {
+			batch := one()
+			ctx, expire := context.WithCancel(t.Context())
+			batch.Context = ctx
+			s.batches <- batch
+			w := accept()
+			w.readRequest()
+			// Writing more than the sockets' buffers hold waits until the status has been read.
+			_ = w.beneath.Conn.(*net.TCPConn).SetWriteBuffer(4096)
+			w.say("HTTP/1.1 200 OK\r\n" + framing + strings.Repeat(" ", 1e6))
+			expire()
+			equal(t, "outcome", next(t, s.answers).Outcome, delivery.Failed)
+		})
 	}
 }
 

@@ -40,6 +40,9 @@ type reply struct {
 	// unframed says that the body had no length and no chunks. It ended with the
 	// connection, so one that was cut looks whole.
 	unframed bool
+	// unfinished says that the app had given no length and was still sending the
+	// body when it died, or when we hung up.
+	unfinished bool
 	// overlong says that the body went on past its end. It holds only as much of
 	// the rest as had been read.
 	overlong bool
@@ -168,6 +171,9 @@ func (c *conn) read() (reply, error) {
 		r.body, err = io.ReadAll(response.Body)
 		r.whole = err == nil && c.limit.N > 0
 		r.unframed = response.ContentLength < 0 && len(response.TransferEncoding) == 0
+		// An app that leaves its request unread ends an unframed body with a reset.
+		brokeOff := err != nil && c.limit.N > 0 && (!r.unframed || errors.Is(err, net.ErrClosed))
+		r.unfinished = brokeOff && response.ContentLength < 0
 	}
 	return r, nil
 }
