@@ -46,6 +46,7 @@ func TestReplyIsPublishedOnlyIfItEndsAtItsLength(t *testing.T) {
 
 	for name, sent := range map[string]string{
 		"a length in characters":  head(utf8.RuneCountInString(text)) + text,
+		"a rest like HTTP's H":    head(utf8.RuneCountInString("Müller GmbH")) + "Müller GmbH",
 		"a line break after it":   head(2) + "\x00\x01\r\n",
 		"a last chunk after none": "HTTP/1.1 204 No Content\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
 	} {

@@ -12,6 +12,8 @@ import (
 // maxStrayWait is the longest that a connection is watched for a second answer.
 const maxStrayWait = 250 * time.Millisecond
 
+const statusLineStart = "HTTP/1."
+
 // strays knows which servers send answers that no request asked for.
 //
 // HTTP/1.1 pairs answers with requests only by their order, so a stray answer
@@ -89,15 +91,15 @@ func (s *strays) limitations() (lines []string) {
 }
 
 // isAnswer tells whether the bytes hold a status line, or the start of one.
-func isAnswer(data []byte) bool { return len(beforeAnswer(data)) < len(data) }
+func isAnswer(data []byte) bool {
+	version := []byte(statusLineStart)
+	return len(data) > 0 && (bytes.Contains(data, version) || bytes.HasPrefix(version, data))
+}
 
 // beforeAnswer returns the bytes up to the first status line, or all if there is none.
+// A mere "H" stays, since it may as well be the end of a body.
 func beforeAnswer(data []byte) []byte {
-	version := []byte("HTTP/1.")
-	if bytes.HasPrefix(version, data) {
-		return nil
-	}
-	before, _, _ := bytes.Cut(data, version)
+	before, _, _ := bytes.Cut(data, []byte(statusLineStart))
 	return before
 }
 
