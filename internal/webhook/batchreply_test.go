@@ -3,6 +3,7 @@ package webhook
 import (
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/config"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
@@ -85,5 +86,27 @@ func TestBatchReplyThatMayBeCutShort(t *testing.T) {
 		_ = w.Close()
 		answer := next(t, s.answers)
 		equal(t, sent, answer.Outcome == delivery.Acked && len(answer.Failures) == 0, acknowledges)
+	}
+}
+
+// Python's http.server writes the head and the body apart, whatever the status.
+func TestListThatFollowsAClosing204IsAwaited(t *testing.T) {
+	t.Parallel()
+	for body, failures := range map[string]int{`{"failed":[{"id":"r0"}]}`: 1, "": 0} {
+		s, accept := byHandWith(t, config.Webhook{Format: config.FormatBatch}, nil)
+		s.sender.strays.wait = testTimeout
+		s.batches <- one()
+		w := accept()
+		w.readRequest()
+		w.say("HTTP/1.0 204 No Content\r\n\r\n")
+		select {
+		case answer := <-s.answers:
+			t.Fatalf("%+v came before the connection's end", answer)
+		case <-time.After(50 * time.Millisecond):
+		}
+		w.say(body)
+		_ = w.Close()
+		answer := next(t, s.answers)
+		equal(t, body, []any{answer.Outcome, len(answer.Failures)}, []any{delivery.Acked, failures})
 	}
 }

@@ -52,11 +52,11 @@ type reply struct {
 	early bool
 }
 
-// withholdsBody tells whether the answer announces a body that its status does
-// not allow. Some servers send it all the same.
+// withholdsBody tells whether a body may follow that the status does not allow:
+// one that is announced, or that would end with the connection. Some servers send it.
 func (r reply) withholdsBody() bool {
 	length := r.header.Get("Content-Length")
-	return r.status == http.StatusNoContent && length != "" && length != "0"
+	return r.status == http.StatusNoContent && length != "0" && (length != "" || r.closing)
 }
 
 // conn is an HTTP/1.1 connection that its user drives directly.
