@@ -113,6 +113,8 @@ func (w writtenAttribute) valid() (string, bool) {
 var (
 	// Java leaves out seconds that are 0, and Python puts a space for the T.
 	timeLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00"}
+	// Go also parses an hour of one digit and a decimal comma, which RFC 3339 lacks.
+	strictTime = regexp.MustCompile(`T\d\d:[^,]*$`)
 	// Jackson writes seconds with a fraction, or milliseconds. For the years 2001
 	// to 2286 the number of digits tells them apart.
 	unixTime = regexp.MustCompile(`^(\d{10})(?:\.(\d{1,9})|(\d{3}))?$`)
@@ -120,7 +122,7 @@ var (
 
 // asRFC3339 refuses a time without a zone, which would be a guess.
 func asRFC3339(value string) (string, bool) {
-	if _, err := time.Parse(time.RFC3339, value); err == nil {
+	if _, err := time.Parse(time.RFC3339, value); err == nil && strictTime.MatchString(value) {
 		return value, true
 	}
 	if parts := unixTime.FindStringSubmatch(value); parts != nil {
