@@ -77,9 +77,11 @@ func (k *fakeKafka) Extents(context.Context) (string, []deadletter.Extent, error
 }
 
 func (k *fakeKafka) Read(_ context.Context, extent deadletter.Extent, each func([]record.Record) error) error {
-	for batch := range slices.Chunk(k.between(extent.Range), 7) {
-		k.reads++
-		if err := each(slices.Clone(batch)); err != nil {
+	// Like librdkafka, it goes on at the next offset whatever has become of the log.
+	for rest := k.between(extent.Range); len(rest) > 0; rest = k.between(extent.Range) {
+		batch := slices.Clone(rest[:min(7, len(rest))])
+		k.reads, extent.From = k.reads+1, batch[len(batch)-1].Offset+1
+		if err := each(batch); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/choose"
 	"github.com/kafkasidecar/kafka-sidecar/internal/command"
@@ -307,6 +309,34 @@ func TestALogThatIsReplacedStopsTheCommandThatNoticesIt(t *testing.T) {
 	if !h.run(arguments{}, countChosen) || h.run(arguments{}, countChosen) {
 		t.Error("the lost discard must stop one command, and only one")
 	}
+}
+
+func TestALogThatIsReplacedBetweenTwoBatchesGetsNoneOfTheOldMarks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := &history{T: t, kafka: newFakeKafka(""), former: newFakeKafka(""), faulted: true}
+		k, batches := h.kafka, 0
+		recreate := func() {
+			k.records, k.end = nil, 0
+			for range 30 {
+				k.add("ours", "red", "1")
+			}
+		}
+		recreate()
+		refused := h.run(arguments{}, func(ctx context.Context, r *repair, m *marks, chosen []Letter) error {
+			if batches++; batches == 2 {
+				recreate()
+			}
+			time.Sleep(time.Minute)
+			return discardChosen(ctx, r, m, chosen)
+		})
+		partitions, err := k.queue().load(t.Context(), k)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if pending := partitions[0].done.countMissing(record.Range{To: k.end}); !refused || batches != 2 || pending != k.end {
+			t.Errorf("refused is %v after %d batches, and %d of the new log's letters are pending", refused, batches, pending)
+		}
+	})
 }
 
 // The marks cannot tell how far such a redrive has come, since its letters had them before.

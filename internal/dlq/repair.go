@@ -8,6 +8,7 @@ import (
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/choose"
 	"github.com/kafkasidecar/kafka-sidecar/internal/deadletter"
+	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	"github.com/kafkasidecar/kafka-sidecar/internal/refusal"
 )
@@ -64,6 +65,8 @@ type repair struct {
 	matcher  *choose.Matcher
 	progress Progress
 	copiedAt time.Time
+	// checkedAt is when checkLog last began.
+	checkedAt time.Time
 }
 
 func (r *repair) run(ctx context.Context) (err error) {
@@ -134,7 +137,16 @@ func (r *repair) repairPartition(ctx context.Context, topic Topic, m *marks) err
 	if err := r.checkLog(ctx, topic, m); err != nil {
 		return err
 	}
+	// One client cannot read a partition in two places.
+	checker := r.OpenTopic()
+	defer checker.Close()
 	err := readMissing(ctx, topic, r.extentOf(m), r.left(m), func(covered record.Range, records []record.Record) error {
+		// librdkafka goes on in a recreated topic without an error, but no sooner than this.
+		if time.Since(r.checkedAt) >= fetch.ErrorBackoff {
+			if err := r.checkLog(ctx, checker, m); err != nil {
+				return err
+			}
+		}
 		chosen := r.sort(ctx, m, covered, records)
 		if err := ctx.Err(); err != nil {
 			return err
@@ -157,9 +169,10 @@ func (r *repair) repairPartition(ctx context.Context, topic Topic, m *marks) err
 	return err
 }
 
-// checkLog fails if the partition's log was replaced while earlier partitions were dealt
-// with. Its marks would otherwise be stored as those of the new log.
+// checkLog fails if the partition's log is no longer the one that the marks are about. They
+// would otherwise be stored with a record of the new log, and so count for that one.
 func (r *repair) checkLog(ctx context.Context, topic Topic, m *marks) error {
+	r.checkedAt = time.Now()
 	if m.last.Offset < 0 {
 		return nil
 	}
