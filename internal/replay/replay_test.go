@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -140,6 +141,27 @@ func TestWhatCannotBeReplayedIsSaid(t *testing.T) {
 	if _, err := m.pod(choose.Choice{}, earlier); err == nil || !strings.Contains(err.Error(), "recreated") {
 		t.Errorf("a recreated topic gives %v", err)
 	}
+}
+
+func TestNoRecordOfARecreatedTopicGoesOutWithAnIDOfTheOldOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := &model{topicID: "id", logs: []record.Log{{End: 40}}}
+		m.finishes = func() bool {
+			// That is the first record of the second batch of four.
+			if len(m.acked) == 4 {
+				m.topicID = "another"
+			}
+			time.Sleep(time.Minute)
+			return true
+		}
+		reported, err := m.pod(choose.Choice{}, Progress{})
+		if errors.Is(err, command.ErrMoved) {
+			_, err = m.pod(choose.Choice{}, reported[len(reported)-1])
+		}
+		if len(m.acked) != 8 || !strings.Contains(fmt.Sprint(err), "recreated") {
+			t.Errorf("replayed %q, and says %v", m.acked, err)
+		}
+	})
 }
 
 func TestARecordThatCrashesEachAppEndsTheReplay(t *testing.T) {

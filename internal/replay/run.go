@@ -9,7 +9,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/choose"
+	"github.com/kafkasidecar/kafka-sidecar/internal/cluster"
 	"github.com/kafkasidecar/kafka-sidecar/internal/command"
+	"github.com/kafkasidecar/kafka-sidecar/internal/fetch"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 	"github.com/kafkasidecar/kafka-sidecar/internal/redrive"
 	"github.com/kafkasidecar/kafka-sidecar/internal/refusal"
@@ -31,6 +33,8 @@ type run struct {
 	progress  Progress
 	matcher   *choose.Matcher
 	reporting rate.Sometimes
+	// describedAt is when the topics were last asked for.
+	describedAt time.Time
 }
 
 // run goes on from an earlier pod's progress, if that is planned, and returns its own.
@@ -48,7 +52,7 @@ func (r *run) begin(ctx context.Context) error {
 	if err := r.request.Check(); err != nil {
 		return err
 	}
-	topics, err := r.parts.Topics(ctx)
+	topics, err := r.describeTopics(ctx)
 	if err != nil {
 		return err
 	}
@@ -59,10 +63,8 @@ func (r *run) begin(ctx context.Context) error {
 		}
 		r.progress.Planned = true
 	}
-	for _, rest := range r.progress.Rest {
-		if topic, read := topics[rest.Topic]; !read || topic.Err != nil || r.parts.Planner.LogID(rest.Topic, topic) != rest.LogID {
-			return refusal.Errorf(refusal.Aborted, "the topic %s was recreated during the replay, or the pod that took over cannot read it", rest.Topic)
-		}
+	if err := r.verifyLogs(topics); err != nil {
+		return err
 	}
 	if choice.Limit > 0 {
 		if choice.Limit -= r.progress.Chosen; choice.Limit <= 0 {
@@ -71,6 +73,39 @@ func (r *run) begin(ctx context.Context) error {
 	}
 	r.matcher, err = choose.NewMatcher(choice, r.parts.Decoder)
 	return err
+}
+
+func (r *run) describeTopics(ctx context.Context) (map[string]cluster.Topic, error) {
+	r.describedAt = time.Now()
+	return r.parts.Topics(ctx)
+}
+
+// verifyLogs fails unless the spans' topics are the ones that were planned. Another's records
+// would get the ids of those, and an app would drop them as repeats.
+func (r *run) verifyLogs(topics map[string]cluster.Topic) error {
+	for _, rest := range restOf(r.spans) {
+		if topic, read := topics[rest.Topic]; !read || topic.Err != nil || r.parts.Planner.LogID(rest.Topic, topic) != rest.LogID {
+			return refusal.Errorf(refusal.Aborted, "the topic %s was recreated during the replay, or the pod that took over cannot read it", rest.Topic)
+		}
+	}
+	return nil
+}
+
+// verifyBatch is verifyLogs for what has just been read. librdkafka goes on in a recreated
+// topic without an error, but no sooner than its backoff. A failure may be a passing one, so
+// the next claim decides.
+func (r *run) verifyBatch(ctx context.Context) error {
+	if time.Since(r.describedAt) < fetch.ErrorBackoff {
+		return nil
+	}
+	topics, err := r.describeTopics(ctx)
+	if err == nil {
+		err = r.verifyLogs(topics)
+	}
+	if err != nil {
+		return handOverError{err}
+	}
+	return nil
 }
 
 func (r *run) replaySpans(ctx context.Context) error {
@@ -84,6 +119,9 @@ func (r *run) replaySpans(ctx context.Context) error {
 		span := &r.spans[0]
 		var stopped error
 		err := scan.Read(ctx, reader, *span, r.matcher, func(chosen []record.Record, next int64) error {
+			if stopped = r.verifyBatch(ctx); stopped != nil {
+				return stopped
+			}
 			if stopped = r.deliver(ctx, span, chosen); stopped == nil {
 				span.From = next
 				r.tell()
