@@ -72,7 +72,10 @@ func (c *consumer) start(topic string) (*connect.PartitionQueue, error) {
 // beginLoading shortens the wait until loaded is first called.
 func (c *consumer) beginLoading() (loaded func()) {
 	c.countLoading(1)
-	return sync.OnceFunc(func() { c.countLoading(-1) })
+	return sync.OnceFunc(func() {
+		c.countLoading(-1)
+		connect.TrimHeap()
+	})
 }
 
 func (c *consumer) countLoading(change int) {

@@ -64,6 +64,7 @@ func (s *session) end(closeClient func()) {
 		closeClient()
 		s.cancel()
 		s.background.Wait()
+		TrimHeap()
 	}()
 	select {
 	case <-done:

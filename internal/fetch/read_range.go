@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kafkasidecar/kafka-sidecar/internal/connect"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
@@ -25,6 +26,7 @@ func (r *Reader) ReadRange(ctx context.Context, p record.Partition, offsets reco
 	if err != nil {
 		return fmt.Errorf("read %v: %w", p, err)
 	}
+	defer connect.TrimHeap()
 	defer queue.Stop()
 	for {
 		batch, err := AwaitBatchFor(ctx, queue, rangeBatchBytes, rangeTimeout)

@@ -238,5 +238,4 @@ func (r *Reader) Close() {
 	r.background.Wait()
 	_ = r.wakeIn.Close()
 	r.client.Close()
-	TrimHeap()
 }

@@ -176,7 +176,6 @@ func (g *generation) closeClients() {
 		closing.Go(g.clients.lookup.Close)
 		g.clients.member.Close()
 		closing.Wait()
-		fetch.TrimHeap()
 	}()
 	select {
 	case <-closed:
