@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -159,7 +160,7 @@ func (m *Member) checkStats(text string) {
 	}
 	if m.classic {
 		if !m.committing.Load() && m.rejoin.stuck(stats.joinState) {
-			m.events.OutOfStep("the member did not rejoin after giving up partitions")
+			m.events.OutOfStep("the member is stuck in a rebalance after giving up partitions")
 		}
 		return
 	}
@@ -177,7 +178,9 @@ func (m *Member) subscribe(topics []string) {
 	if m.leaving {
 		return
 	}
-	m.rejoin.subscribed()
+	if m.subscribed && len(topics) > 0 {
+		m.rejoin.topicsChanged()
+	}
 	m.subscribed = len(topics) > 0
 	if m.subscribed {
 		m.report(m.client.SubscribeTopics(topics, m.rebalance))
@@ -211,19 +214,25 @@ func (m *Member) rebalance(c *kafka.Consumer, event kafka.Event) error {
 		}
 		m.announce(partitionsOf(change.Partitions))
 	case kafka.RevokedPartitions:
-		m.events.Revoked(partitionsOf(change.Partitions), c.AssignmentLost())
+		revoked := partitionsOf(change.Partitions)
+		m.events.Revoked(revoked, c.AssignmentLost())
 		if c.AssignmentLost() {
 			m.id.Store(nil)
 			m.heartbeats.rejoined()
 		}
 		if cooperative {
-			m.rejoin.revoked(c.AssignmentLost())
+			m.rejoin.revoked(!c.AssignmentLost() && m.subscribesToAny(revoked))
 			m.report(c.IncrementalUnassign(nil))
 		} else {
 			m.report(c.Unassign())
 		}
 	}
 	return nil
+}
+
+// subscribesToAny tells whether the member still reads the topic of any of the partitions.
+func (m *Member) subscribesToAny(partitions []record.Partition) bool {
+	return m.subscribed && slices.ContainsFunc(partitions, func(p record.Partition) bool { return slices.Contains(m.deferredTopics, p.Topic) })
 }
 
 // report makes a failed call fatal: a rebalance that is not answered never ends.
