@@ -104,7 +104,7 @@ func (r row) byOffset(e recovery.Evidence) (recovery.Position, error) {
 	if saved.Epoch == record.NoEpoch {
 		saved.Epoch = e.Log.Epoch
 	}
-	saved.TopicID, saved.ClusterID = e.Identity.TopicID, e.Identity.ClusterID
+	saved.TopicID, saved.ClusterID, saved.Generation = e.Identity.TopicID, e.Identity.ClusterID, e.Identity.Generation
 	saved.ResumeTime = min(saved.ResumeTime, e.Now.UnixMilli())
 	return saved, err
 }
