@@ -107,7 +107,7 @@ func (l *Lane) liveLane() *Lane {
 	return l
 }
 
-// ReadToEnd says that the lane has had all that the log holds.
+// ReadToEnd says that the lane has had all that the log holds, by its leader's own word.
 func (p *Parked) ReadToEnd() { p.live.update(p.index.ReadToEnd) }
 
 // beforeChanged is the first step of either open lane's changed.

@@ -74,6 +74,10 @@ func (w *Worker) measure(log record.Log, measured bool) string {
 	now := time.Now()
 	if measured {
 		w.noteLog(log)
+		// The end that a fetch meets may be that of a follower or a new leader that lags.
+		if w.lane != nil && w.lane.Parked() != nil && w.lane.Next() >= log.Latest(w.parts.ReadCommitted) {
+			w.lane.Parked().ReadToEnd()
+		}
 	}
 	if w.lane == nil || w.reason != "" {
 		return ""

@@ -175,9 +175,6 @@ func (w *Worker) transferBatch(ctx context.Context, r *fetchState, room int64) e
 			return err
 		}
 		r.lane.Append(batch.Records, batch.Block, batch.Cost, batch.End)
-		if parked := r.lane.Parked(); parked != nil && batch.AtEnd {
-			parked.ReadToEnd()
-		}
 		if len(batch.Records) > 0 {
 			w.lastRead.Store(time.Now().UnixMilli())
 		}
