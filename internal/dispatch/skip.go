@@ -50,6 +50,13 @@ func (s *Skip) DeadLetterFor(r *record.Record) DeadLetter {
 	return DeadLetter{DeadLetter: ack.DeadLetter{Record: r, Reason: s.reason}, Partition: s.lane.partition, ID: s.lane.ids.Of(r)}
 }
 
+// IsParked tells whether a record in Unread is parked already, as after a crash or a reset.
+func (s *Skip) IsParked(r *record.Record) bool {
+	s.lane.mu.Lock()
+	defer s.lane.mu.Unlock()
+	return s.lane.parked != nil && s.lane.parked.index.Has(r)
+}
+
 // Count returns how many offsets were not done in a part of the range from its start.
 func (s *Skip) Count(part record.Range) (count int64) {
 	for _, letter := range s.DeadLetters {

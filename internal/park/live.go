@@ -87,6 +87,12 @@ func (x *Index) keyOf(id ID, r *record.Record) uint64 {
 
 func (x *Index) overlaps(id ID) bool { return x.source.found && x.compare(id, x.source.highest) <= 0 }
 
+// Has tells whether a record that has yet to enter the live ledger is parked already.
+func (x *Index) Has(r *record.Record) bool {
+	e := x.entries[x.idOf(r)]
+	return e != nil && e.checksum == r.Fingerprint().Checksum
+}
+
 func (x live) Admit(r *record.Record) bool {
 	if len(x.source.unread) > 0 && r.Epoch > x.source.epoch {
 		x.readEpoch(r.Epoch)
@@ -95,7 +101,7 @@ func (x live) Admit(r *record.Record) bool {
 	if !x.overlaps(id) {
 		return true
 	}
-	if e := x.entries[id]; e != nil && e.checksum == r.Fingerprint().Checksum {
+	if x.Has(r) {
 		return false
 	}
 	key := x.keyOf(id, r)

@@ -142,3 +142,18 @@ func TestASkipFailsWhileKafkaDoesNotAnswer(t *testing.T) {
 		w.want(locked(w, func() bool { return p.log.entries[0].done && p.log.entries[49].done }), "records were dropped")
 	})
 }
+
+func TestASkipGivesOneDeadLetterToARecordThatIsParkedAndUnread(t *testing.T) {
+	runParking(t, longDelay, func(w *world, p *partition, a *app) {
+		w.settings.DeadLetterTopic, w.memory, p.everSkipped = "dead", littleMemory, true
+		a.startWith(strings.Repeat("b", 58) + "ab")
+		a.workFor(20 * time.Second)
+		w.wantHappened("parks offset 58", 1)
+		w.change(func() { p.reset(0) })
+		settle()
+		report, err := a.pod.sub.SkipHere(p.id, record.Range{From: 58, To: 60})
+		w.want(err == nil && report.GetOffsetsLost() == 2, "the answer is %v, %v", report, err)
+		w.wantHappened("dead-letters offset 58", 1)
+		w.wantHappened("dead-letters offset 59", 1)
+	})
+}

@@ -127,7 +127,7 @@ func (w *Worker) skip(ctx context.Context, offsets record.Range, reason string) 
 	}
 	passed := record.Range{From: offsets.From, To: outcome.end}
 	var report *pb.Recovery
-	if lost := skip.Count(passed); lost > 0 {
+	if lost := skip.Count(passed) - outcome.parked; lost > 0 {
 		report = w.skipReport(passed, lost, reason+outcome.withoutLetters(w.parts.Settings.DeadLetterTopic, lost))
 		// Reported first: a crash in between may repeat the records, but not hide their loss.
 		w.parts.Report(report)

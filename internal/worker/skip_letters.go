@@ -19,9 +19,10 @@ const skipReadBytes = 256 << 10
 
 // skipOutcome is how far the dead letters of a skipped range have come.
 type skipOutcome struct {
-	// Each record of the range below end is written, or is one of those that never can be.
-	end                        int64
-	written, tooLarge, damaged int64
+	// Each record of the range below end is written, is one of those that never can be, or
+	// is left to the skip of the parked records.
+	end                                int64
+	written, tooLarge, damaged, parked int64
 	// err is why end is not the range's.
 	err error
 }
@@ -142,17 +143,26 @@ func (s *skipWriter) writeFetched(ctx context.Context, to int64) (fetch.Batch, e
 			return batch, err
 		}
 		var letters []dispatch.DeadLetter
+		var parked []int64
 		reached := batch.End
 		for i, r := range batch.Records {
-			if s.end <= r.Offset && r.Offset < to {
+			switch {
+			case r.Offset < s.end || r.Offset >= to:
+			case s.skip.IsParked(&batch.Records[i]):
+				parked = append(parked, r.Offset)
+			default:
 				letters = append(letters, s.skip.DeadLetterFor(&batch.Records[i]))
 			}
 			reached = max(reached, r.Offset+1)
 		}
-		if err := s.write(ctx, letters); err != nil {
+		if err = s.write(ctx, letters); err == nil {
+			s.end = min(max(s.end, reached), to)
+		}
+		passed, _ := slices.BinarySearch(parked, s.end)
+		s.parked += int64(passed)
+		if err != nil {
 			return batch, err
 		}
-		s.end = min(max(s.end, reached), to)
 		if batch.Err != nil {
 			return batch, nil
 		}
