@@ -10,7 +10,7 @@ import (
 type LossError struct {
 	// Sign is what shows the loss.
 	Sign string
-	// Displaced says that another record was seen in a copy's place. A scan may not see that.
+	// Displaced says that a copy was seen to have lost its place. A scan may not see that.
 	Displaced bool
 }
 
@@ -19,6 +19,11 @@ func (e *LossError) Error() string { return e.Sign }
 // Lost makes a LossError.
 func Lost(format string, arguments ...any) error {
 	return &LossError{Sign: fmt.Sprintf(format, arguments...)}
+}
+
+// Displaced makes a LossError that has that flag.
+func Displaced(format string, arguments ...any) error {
+	return &LossError{Sign: fmt.Sprintf(format, arguments...), Displaced: true}
 }
 
 // Extent is one partition of the retry topic at some moment.

@@ -146,7 +146,7 @@ func (p *picker) pick(batch fetch.Batch, _ Queue) bool {
 
 func (p *picker) take(f *park.Fetched, stored *record.Record) error {
 	if id, ours := park.ParseKey(p.group, stored.Key); !ours || id != f.ID {
-		return &park.LossError{Displaced: true, Sign: fmt.Sprintf("offset %d of %v no longer holds the record that was parked there", stored.Offset, p.partition)}
+		return park.Displaced("offset %d of %v no longer holds the record that was parked there", stored.Offset, p.partition)
 	}
 	// The clone lets go of the batch's memory. One that cannot be read is left to the scan.
 	if c, err := park.Decode(f.ID, stored.Key, slices.Clone(stored.Value)); err == nil {

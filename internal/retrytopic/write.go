@@ -206,7 +206,9 @@ func (s *Store) confirm(ctx context.Context, shares []share) (again []share) {
 		share := shares[i]
 		extent, err := found.extent(share.topic, share.partition, share.Relied)
 		if err == nil && share.Relied {
-			err = s.check(ctx, extent, *share.Mark)
+			if err = share.checkAboveMark(); err == nil {
+				err = s.check(ctx, extent, *share.Mark)
+			}
 		}
 		if err == nil {
 			s.epochs[share.log()] = extent.Log.Epoch
@@ -231,11 +233,18 @@ func (s *Store) confirm(ctx context.Context, shares []share) (again []share) {
 	return again
 }
 
+// checkAboveMark fails if a write has taken the place of a parked record's copy.
+func (s share) checkAboveMark() error {
+	for _, result := range s.written.Results {
+		if result.Failure == "" && 0 <= result.Offset && result.Offset <= s.Mark.Last {
+			return park.Displaced("%v took a write at offset %d, and had parked records up to %d", s.partition, result.Offset, s.Mark.Last)
+		}
+	}
+	return nil
+}
+
 func (s share) checkOffset(offset int64) error {
-	switch log := s.written.Extent.Log; {
-	case s.Relied && offset <= s.Mark.Last:
-		return park.Lost("%v took a write at offset %d, and had parked records up to %d", s.partition, offset, s.Mark.Last)
-	case offset < log.Start || offset >= log.End:
+	if log := s.written.Extent.Log; offset < log.Start || offset >= log.End {
 		return fmt.Errorf("%v does not have the offset %d that was just written", s.partition, offset)
 	}
 	return nil

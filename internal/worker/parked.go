@@ -205,7 +205,10 @@ func (r *parkedRelay) verify(ctx context.Context) {
 
 func (r *parkedRelay) noteLoss(err error) {
 	if loss, ok := errors.AsType[*park.LossError](err); ok {
-		r.loss.Store(loss)
+		// One that a scan may not see is never replaced by one that it would.
+		if !r.loss.CompareAndSwap(nil, loss) && loss.Displaced {
+			r.loss.Store(loss)
+		}
 		r.noticed.Send()
 	}
 }
