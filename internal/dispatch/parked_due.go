@@ -69,6 +69,13 @@ func (p *Parked) Mark() *record.ParkedMark {
 	return p.index.Mark()
 }
 
+// FirstCopy is park.Index.FirstCopy.
+func (p *Parked) FirstCopy() (park.Wanted, bool) {
+	p.live.mu.Lock()
+	defer p.live.mu.Unlock()
+	return p.index.FirstCopy()
+}
+
 // MakeDue is park.Index.MakeDue. chosen is called under the subscription's mutex.
 func (p *Parked) MakeDue(chosen func(park.ID) bool) (count int) {
 	p.live.update(func() { count = p.index.MakeDue(chosen, time.Now()) })

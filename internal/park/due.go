@@ -166,6 +166,17 @@ func (x *Index) TakeDue(now time.Time, room, ahead int64) (wanted []Wanted) {
 	return wanted
 }
 
+// FirstCopy names the copy with the lowest offset, which is lost if the topic was made
+// again since any was written. It is false without one.
+func (x *Index) FirstCopy() (first Wanted, found bool) {
+	for _, e := range x.entries {
+		if e.hasCopy() && (!found || e.at < first.Offset) {
+			first, found = Wanted{e.id, e.at, e.size}, true
+		}
+	}
+	return first, found
+}
+
 // Unfetched undoes TakeDue.
 func (x *Index) Unfetched(wanted []Wanted) {
 	for _, w := range wanted {

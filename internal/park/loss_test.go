@@ -54,6 +54,24 @@ func TestAnotherRecordInTheLastCopysPlaceShowsALoss(t *testing.T) {
 	wantLoss(t, "compacted away", f.scan(mark).Check(), "")
 }
 
+// The last copy may have gone to a new log, which others had grown past the one before it.
+func TestAnotherRecordInTheFirstCopysPlaceShowsALoss(t *testing.T) {
+	copyOf := func(topic string, partition int32) record.Record {
+		c := Copy{ID: ID{Partition: partition}, Topic: topic}
+		return record.Record{Key: Key("g", c.ID), Value: c.Encode(Key("g", c.ID))}
+	}
+	for name, other := range map[string]record.Record{
+		"another partition's": copyOf(source.Topic, 1),
+		"another topic's":     copyOf("refunds", 0),
+		"a tombstone":         {Key: Key("g", ID{})},
+	} {
+		f := newFixture(t)
+		f.parkKeys("aa")
+		f.topic[0] = other
+		wantLoss(t, name, f.scan(f.index.Mark()).Check(), "offset 0")
+	}
+}
+
 func TestACopyThatCannotBeReadIsALossUntilItHasATombstone(t *testing.T) {
 	f := newFixture(t)
 	f.parkKeys("ab")

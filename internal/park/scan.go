@@ -16,8 +16,8 @@ type Found struct {
 	source, retries record.Partition
 	// expected is the mark that the partition's position holds, or nil.
 	expected *record.ParkedMark
-	// displaced says that another record stands where that mark's last copy stood.
-	displaced bool
+	// displaced is set if another record stands where that mark's first or last copy stood.
+	displaced error
 
 	entries     map[ID]*entry
 	generations map[uint64]int64
@@ -46,7 +46,7 @@ func (s *Scan) Want(source record.Partition, expected *record.ParkedMark) *Found
 func (s *Scan) Add(records []record.Record) {
 	for _, same := range s.sources {
 		for _, f := range same {
-			f.checkLast(records)
+			f.checkMark(s.group, records)
 		}
 	}
 	for i := range records {
@@ -73,15 +73,28 @@ func (s *Scan) Add(records []record.Record) {
 	}
 }
 
-func (f *Found) checkLast(records []record.Record) {
-	if f.expected == nil || len(records) == 0 || f.expected.Last < records[0].Offset || f.expected.Last > records[len(records)-1].Offset {
+// checkMark looks at the first copy too, since the last may have gone to a new log that
+// other partitions had grown past the one before it.
+func (f *Found) checkMark(group string, records []record.Record) {
+	mark := f.expected
+	if mark == nil || len(records) == 0 || mark.Last < records[0].Offset || mark.First > records[len(records)-1].Offset {
 		return
 	}
 	for i := range records {
-		if r := &records[i]; r.Offset == f.expected.Last && keySum(r.Key) != f.expected.LastKey {
-			f.displaced = true
+		if r := &records[i]; r.Offset == mark.Last && keySum(r.Key) != mark.LastKey || r.Offset == mark.First && !f.mayBeOwnCopy(group, r) {
+			f.displaced = Lost("offset %d of the retry topic's partition %d no longer holds the record that was parked there", r.Offset, mark.Partition)
 		}
 	}
+}
+
+// mayBeOwnCopy is also true for a copy whose topic cannot be read.
+func (f *Found) mayBeOwnCopy(group string, stored *record.Record) bool {
+	id, ours := ParseKey(group, stored.Key)
+	if !ours || id.Partition != f.source.Number || stored.Value == nil {
+		return false
+	}
+	c, err := Decode(id, stored.Key, stored.Value)
+	return err != nil || c.Topic == f.source.Topic
 }
 
 func (f *Found) add(c *Copy, stored *record.Record) {
@@ -95,8 +108,8 @@ func (f *Found) add(c *Copy, stored *record.Record) {
 
 // Check fails with a LossError if the records themselves show a loss.
 func (f *Found) Check() error {
-	if f.displaced {
-		return Lost("offset %d of the retry topic's partition %d no longer holds the record that was parked there", f.expected.Last, f.expected.Partition)
+	if f.displaced != nil {
+		return f.displaced
 	}
 	return f.unreadableLoss()
 }

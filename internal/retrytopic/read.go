@@ -68,7 +68,8 @@ func (s *Store) read(ctx context.Context, topicID string, p record.Partition, fr
 
 // Fetch returns the wanted copies of a partition that has the mark, in the order given. A
 // former owner's late write and compaction can move or remove one, so a copy that is not
-// in its place is looked for in the whole partition before it counts as ended.
+// in its place is looked for in the whole partition before it counts as ended. Without topic
+// ids it then counts as lost, since a topic that was made again looks the same.
 func (s *Store) Fetch(ctx context.Context, source record.Partition, mark record.ParkedMark, wanted []park.Wanted) ([]park.Fetched, error) {
 	fetched := make([]park.Fetched, len(wanted))
 	missing := make([]*park.Fetched, len(wanted))
@@ -85,6 +86,11 @@ func (s *Store) Fetch(ctx context.Context, source record.Partition, mark record.
 	}
 	if err != nil {
 		return nil, err
+	}
+	for _, f := range missing {
+		if _, parked := found.Offset(f.ID); !parked && mark.TopicID == "" {
+			return nil, park.Displaced("the copy of %v is gone from offset %d of the retry topic's partition %d", f.ID, f.Offset, mark.Partition)
+		}
 	}
 	missing = slices.DeleteFunc(missing, func(f *park.Fetched) (ended bool) {
 		offset, parked := found.Offset(f.ID)

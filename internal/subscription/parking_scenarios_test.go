@@ -425,3 +425,32 @@ func TestWithoutTopicIDsWritesThatAreMadeAgainDoNotHideALoss(t *testing.T) {
 		a.wantStatus(pb.PartitionStatus_STATE_HELD, 0, "parked_lost")
 	})
 }
+
+// A marker is also what compaction leaves, so a scan can tell nothing from one.
+func TestWithoutTopicIDsMarkersInTheCopiesPlacesDoNotHideALoss(t *testing.T) {
+	for name, afterOwnWrite := range map[string]bool{"before the next copy": false, "after it": true} {
+		t.Run(name, func(t *testing.T) {
+			runParking(t, longDelay, func(w *world, p *partition, a *app) {
+				w.retries.hidesID = true
+				a.startWith("aa")
+				a.workFor(time.Second)
+				w.change(func() {
+					w.deleteRetryTopic()
+					w.createRetryTopic(1)
+					grow := func() {
+						w.retries.logs[0].append(nil, nil, true)
+						w.retries.logs[0].append(nil, nil, true)
+					}
+					if afterOwnWrite {
+						w.retries.afterNextWrite = grow
+					} else {
+						grow()
+					}
+					p.produce("a")
+				})
+				a.workFor(90 * time.Second)
+				a.wantStatus(pb.PartitionStatus_STATE_HELD, 0, "parked_lost")
+			})
+		})
+	}
+}

@@ -20,6 +20,8 @@ import (
 const (
 	// verifyInterval is how soon a loss in the retry topic shows while no record is due.
 	verifyInterval = 10 * time.Second
+	// copyCheckInterval is the same for a loss that only the copies show. That takes a fetch.
+	copyCheckInterval = time.Minute
 	// fetchRetry follows a fetch of parked records that has failed.
 	fetchRetry = time.Second
 	// failingPace keeps a busy lane from having its failed writes looked through all the time.
@@ -41,6 +43,8 @@ type parkedRelay struct {
 	// noticed is signalled when loss is set. The lane must then be replaced.
 	noticed wake.Signal
 	loss    atomic.Pointer[park.LossError]
+	// copyCheckedAt belongs to the goroutine that fetches.
+	copyCheckedAt time.Time
 
 	cancel  context.CancelFunc
 	flushed chan struct{}
@@ -50,7 +54,7 @@ type parkedRelay struct {
 func (w *Worker) startRelay(parked *dispatch.Parked) *parkedRelay {
 	r := &parkedRelay{
 		group: w.parts.Settings.Group, partition: w.partition, parked: parked, topic: w.parts.RetryTopic, noticed: w.commandsChanged, flushed: make(chan struct{}),
-		log: w.parts.Log.With("topic", w.partition.Topic, "partition", w.partition.Number),
+		log: w.parts.Log.With("topic", w.partition.Topic, "partition", w.partition.Number), copyCheckedAt: time.Now(),
 	}
 	if w.parts.Settings.Publishing.ExactlyOnce {
 		r.transact = parked.WriteInTransaction
@@ -198,9 +202,19 @@ func (r *parkedRelay) fetchCopies(ctx context.Context, wanted []park.Wanted) ([]
 
 // verify leaves any other failure than a loss to the next write or fetch.
 func (r *parkedRelay) verify(ctx context.Context) {
-	if mark := r.parked.Mark(); mark != nil {
-		r.noteLoss(r.topic.Verify(ctx, r.partition, *mark))
+	mark := r.parked.Mark()
+	if mark == nil {
+		return
 	}
+	err := r.topic.Verify(ctx, r.partition, *mark)
+	// Without topic ids, a new log that other partitions have grown has the offsets of the old.
+	if err == nil && mark.TopicID == "" && time.Since(r.copyCheckedAt) >= copyCheckInterval {
+		r.copyCheckedAt = time.Now()
+		if first, found := r.parked.FirstCopy(); found {
+			_, err = r.topic.Fetch(ctx, r.partition, *mark, []park.Wanted{first})
+		}
+	}
+	r.noteLoss(err)
 }
 
 func (r *parkedRelay) noteLoss(err error) {
