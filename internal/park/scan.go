@@ -18,6 +18,8 @@ type Found struct {
 	expected *record.ParkedMark
 	// displaced is set if another record stands where that mark's first or last copy stood.
 	displaced error
+	// sawMarked says that a record stands at either of those offsets.
+	sawMarked bool
 
 	entries     map[ID]*entry
 	generations map[uint64]int64
@@ -81,7 +83,9 @@ func (f *Found) checkMark(group string, records []record.Record) {
 		return
 	}
 	for i := range records {
-		if r := &records[i]; r.Offset == mark.Last && keySum(r.Key) != mark.LastKey || r.Offset == mark.First && !f.mayBeOwnCopy(group, r) {
+		r := &records[i]
+		f.sawMarked = f.sawMarked || r.Offset == mark.First || r.Offset == mark.Last
+		if r.Offset == mark.Last && keySum(r.Key) != mark.LastKey || r.Offset == mark.First && !f.mayBeOwnCopy(group, r) {
 			f.displaced = Lost("offset %d of the retry topic's partition %d no longer holds the record that was parked there", r.Offset, mark.Partition)
 		}
 	}
@@ -112,6 +116,12 @@ func (f *Found) Check() error {
 		return f.displaced
 	}
 	return f.unreadableLoss()
+}
+
+// Disproves tells whether a scan that shows no loss outweighs one that was seen before it.
+// Without topic ids that takes a copy in its place, since a new log may have only markers there.
+func (f *Found) Disproves(loss *LossError) bool {
+	return !loss.Displaced && (f == nil || f.expected == nil || f.expected.TopicID != "" || f.sawMarked)
 }
 
 // Len counts the parked records. A nil Found has none.

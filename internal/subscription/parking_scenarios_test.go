@@ -454,3 +454,20 @@ func TestWithoutTopicIDsMarkersInTheCopiesPlacesDoNotHideALoss(t *testing.T) {
 		})
 	}
 }
+
+func TestWithoutTopicIDsAHoldEndsOnlyWhenTheCopiesAreBack(t *testing.T) {
+	runParking(t, longDelay, func(w *world, _ *partition, a *app) {
+		w.retries.hidesID = true
+		a.startWith("a")
+		a.workFor(time.Second)
+		old := locked(w, func() *partitionLog { return w.retries.logs[0] })
+		w.change(func() { w.retries.logs[0] = newLog() })
+		a.workFor(12 * time.Second)
+		w.change(func() { w.retries.logs[0].append(nil, nil, true) })
+		a.workFor(20 * time.Second)
+		a.wantStatus(pb.PartitionStatus_STATE_HELD, 0, "parked_lost")
+		w.change(func() { w.retries.logs[0] = old })
+		a.workFor(20 * time.Second)
+		a.wantStatus(pb.PartitionStatus_STATE_IDLE, 1, "")
+	})
+}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,9 +55,7 @@ func (w *Worker) stopRelay(ctx context.Context) error {
 	}
 	w.relay = nil
 	err := relay.stop(ctx)
-	if loss := relay.lost(); loss != nil && loss.Displaced {
-		w.displaced = loss
-	}
+	w.seenLoss = relay.lost()
 	return err
 }
 
@@ -78,8 +77,10 @@ func (w *Worker) loadParked(ctx context.Context, mark *record.ParkedMark) (*park
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case err == nil:
+			w.seenLoss = nil
 			return found, nil
 		case lost:
+			w.seenLoss = cmp.Or(w.seenLoss, loss)
 			if decided, err := w.holdForDecision(ctx, loss); err != nil {
 				return nil, err
 			} else if decided {
@@ -101,8 +102,8 @@ func (w *Worker) loadParked(ctx context.Context, mark *record.ParkedMark) (*park
 // index deletes the copies that cannot be read, and an upgrade might save those.
 func (w *Worker) lossIn(found *park.Found, accepted *park.LossError) error {
 	switch {
-	case w.displaced != nil:
-		return w.displaced
+	case w.seenLoss != nil && !found.Disproves(w.seenLoss):
+		return w.seenLoss
 	case found == nil:
 		return nil
 	}
@@ -156,7 +157,7 @@ func (w *Worker) acceptLoss(ctx context.Context, loss *park.LossError) (*pb.Reco
 	if err := w.commitDecision(ctx); err != nil {
 		return nil, err
 	}
-	w.displaced = nil
+	w.seenLoss = nil
 	w.writeCheckpoint(ctx)
 	w.clearProblem()
 	return report, nil

@@ -48,9 +48,9 @@ type Worker struct {
 	outcome Outcome
 	// reported is the recovery that has been reported but is not yet committed.
 	reported *pb.Recovery
-	// relay is set while the lane has one. displaced is a loss that only the last could see.
-	relay     *parkedRelay
-	displaced *park.LossError
+	// relay is set while the lane has one. seenLoss holds until it is accepted or disproved.
+	relay    *parkedRelay
+	seenLoss *park.LossError
 	// blocked belongs to the caller of LogIfBlocked.
 	blocked blockedRecord
 
