@@ -50,8 +50,9 @@ type Member struct {
 	// announced says that Assigned has been called since the member last joined.
 	announced bool
 	// leaving holds subscriptions back: one that comes too soon calls the leave off.
-	leaving        bool
-	deferredTopics []string
+	leaving bool
+	// wantedTopics are those last asked for, which wait while the member is leaving.
+	wantedTopics []string
 	// knownTopics is what librdkafka last heard of the topics, or nil when in doubt.
 	knownTopics PartitionCounts
 	listing     *topicListing
@@ -154,8 +155,8 @@ func (m *Member) checkStats(text string) {
 	// Without statistics the leave's end cannot be seen, and waiting for it would never end.
 	if m.leaving && (stats.joinState == joinNotStarted || err != nil) {
 		m.leaving = false
-		if len(m.deferredTopics) > 0 {
-			m.subscribe(m.deferredTopics)
+		if len(m.wantedTopics) > 0 {
+			m.subscribe(m.wantedTopics)
 		}
 	}
 	if m.classic {
@@ -174,7 +175,7 @@ func (m *Member) checkStats(text string) {
 }
 
 func (m *Member) subscribe(topics []string) {
-	m.deferredTopics = topics
+	m.wantedTopics = topics
 	if m.leaving {
 		return
 	}
@@ -232,7 +233,7 @@ func (m *Member) rebalance(c *kafka.Consumer, event kafka.Event) error {
 
 // subscribesToAny tells whether the member still reads the topic of any of the partitions.
 func (m *Member) subscribesToAny(partitions []record.Partition) bool {
-	return m.subscribed && slices.ContainsFunc(partitions, func(p record.Partition) bool { return slices.Contains(m.deferredTopics, p.Topic) })
+	return m.subscribed && slices.ContainsFunc(partitions, func(p record.Partition) bool { return slices.Contains(m.wantedTopics, p.Topic) })
 }
 
 // report makes a failed call fatal: a rebalance that is not answered never ends.

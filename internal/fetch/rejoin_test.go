@@ -52,9 +52,9 @@ func TestARevokeIsTheMembersOwnOnlyForTopicsThatItHasDropped(t *testing.T) {
 		member *Member
 		want   bool
 	}{
-		"both dropped":        {&Member{subscribed: true, deferredTopics: []string{"payouts"}}, false},
-		"one dropped":         {&Member{subscribed: true, deferredTopics: []string{"refunds"}}, true},
-		"a leave, then again": {&Member{leaving: true, deferredTopics: []string{"refunds"}}, false},
+		"both dropped":        {&Member{subscribed: true, wantedTopics: []string{"payouts"}}, false},
+		"one dropped":         {&Member{subscribed: true, wantedTopics: []string{"refunds"}}, true},
+		"a leave, then again": {&Member{leaving: true, wantedTopics: []string{"refunds"}}, false},
 	} {
 		if got := c.member.subscribesToAny(revoked); got != c.want {
 			t.Errorf("%s: subscribesToAny is %v", name, got)
