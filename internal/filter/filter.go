@@ -79,7 +79,7 @@ func Compile(text string) (*Expression, error) {
 
 // plan builds the programs.
 func (e *Expression) plan(env *cel.Env) error {
-	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize), cel.CustomDecoratorV2(checkNumberComparisons)}
+	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize), cel.CustomDecoratorV2(checkNumberComparisons), cel.CustomDecoratorV2(checkMapLiterals)}
 	estimate, err := env.EstimateCost(e.checked, smallRecordSizes{})
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package filter
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 	"sync"
 	"testing"
@@ -59,6 +60,13 @@ func TestWhatExpressionsSee(t *testing.T) {
 		`double(value.total) == 12.3 && value.total == "12.30" && value.name != 1`:      inputOf(),
 		`7 in value.a && !(8 in value.b) && "7" in value.c && !("8" in value.c)`:        withValue(`{"a":["7",7],"b":[7,"x"],"c":{"7":1}}`),
 		`value.count in ["3", 3] && value.note != 1`:                                    inputOf(),
+		`!(value.count in ["4", 4]) && !(value.total in [4, "4"])`:                      inputOf(),
+		`value.a == ["7"] && value.a != [7, 8] && value.b != [7, "y"] && value.a != 7`:  withValue(`{"a":["7"],"b":["7","x"]}`),
+		`value == {"7": 1} && value != {8: 1} && value[?8].orValue(0) == 0`:             withValue(`{"7":1}`),
+		`value.?count == optional.of(3) && value.?other != optional.of(3)`:              inputOf(),
+		`{3: "a", "3": "b"}[value.count] == "a" && !(value.total in {3: true})`:         inputOf(),
+		`!optional.ofNonZeroValue(value).hasValue() && type(value) == map`:              withValue(`{}`),
+		`"%s".format([value]) == "{a: 1}" && value.all(name, name == "a")`:              withValue(`{"a":1}`),
 		`timestamp(value.made_at) == timestamp`:                                         inputOf(),
 		`has(value.note) && value.note == null && !has(value.other)`:                    inputOf(),
 		`value.?other.?deeper.orValue(1) == 1 && value.twice == 2`:                      inputOf(),
@@ -70,12 +78,12 @@ func TestWhatExpressionsSee(t *testing.T) {
 		`key == '{"id":1}'`:                                                             withDecodedKey(`{"id":1}`),
 		`offset == 7`:                                                                   inputOf(func(r *record.Record) { r.Origin = &record.Origin{Offset: 7} }),
 		`headers.type == "refund" && "" in headers`:                                     inputOf(func(r *record.Record) { r.Headers = append(r.Headers, make([]record.Header, 100)...) }),
-		`timestamp == null`:                                                             withoutTime(),
-		`tombstone && value == null && !has(value.id) && value.?id.orValue(0) == 0`:     tombstone(),
-		`!tombstone && value == null`:                                                   withValue("null"),
-		`value.id == 1 || key == "order-7"`:                                             withValue("not JSON"),
-		`value == "a\ufffd"`:                                                            withValue("\"a\xff\""),
-		`size(value) == 1`:                                                              withValue(strings.Repeat("[", maxValueDepth) + strings.Repeat("]", maxValueDepth)),
+		`timestamp == null`: withoutTime(),
+		`tombstone && value == null && !has(value.id) && value.?id.orValue(0) == 0`: tombstone(),
+		`!tombstone && value == null`:       withValue("null"),
+		`value.id == 1 || key == "order-7"`: withValue("not JSON"),
+		`value == "a\ufffd"`:                withValue("\"a\xff\""),
+		`size(value) == 1`:                  withValue(strings.Repeat("[", maxValueDepth) + strings.Repeat("]", maxValueDepth)),
 	} {
 		for text, want := range map[string]bool{text: true, "!(" + text + ")": false} {
 			if got, err := mustCompile(t, text).Matches(in); got != want || err != nil {
@@ -101,6 +109,7 @@ func TestFailuresNameTheFixAndQuoteNoPayload(t *testing.T) {
 		{`value.id == 1`, tombstone(), "the record is a tombstone"},
 		{`value.total > 10`, inputOf(), "double(value.total)"},
 		{`value.total == 12.3`, inputOf(), "value.total == 12.3 compares a number with a string"},
+		{`value.stock[?7].hasValue()`, withValue(`{"stock":{"7":1}}`), "value.stock[?7] compares a number with a string"},
 		{`12.3 != value.total`, inputOf(), "int(value.id)"},
 		{`value.total in [1, 2]`, inputOf(), "compares a number with a string"},
 		{`value.count == "3"`, inputOf(), "compares a number with a string"},
@@ -130,6 +139,32 @@ func TestFailuresNameTheFixAndQuoteNoPayload(t *testing.T) {
 		got, err := mustCompile(t, c.text).Matches(c.in)
 		if got || err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%s gives %v, %v; want an error with %q", c.text, got, err, c.want)
+		}
+	}
+}
+
+func TestANumberAgainstAStringIsNeverANo(t *testing.T) {
+	t.Parallel()
+	const value = `{"id": "7", "n": 7, "price": 12.3, "ids": ["7"], "ns": [7], "items": [{"id": "7", "stock": {"7": 1}}], "stock": {"7": 1}}`
+	for _, text := range []string{
+		`value.ids == [7]`, `[7] != value.ids`, `value.ids in [[7]]`, `value.items[0] == {"id": 7, "stock": {"7": 1}}`, `value.stock == {7: 1}`,
+		`value.?id == optional.of(7)`, `value.ids.first() == optional.of(7)`, `optional.of(7) in [value.?id]`, `value.?id.optMap(id, id == value.n).value()`,
+		`value.id == value.n`, `value.ids == value.ns`, `value.n in value.ids`, `key == value.n`, `value.id == offset`, `value.id == 3 + 4`,
+		`value.id in [value.n]`, `value.id in [7, "8"]`, `value.id in {7: true}`, `value.price in {"12.30": true}`, `value.n in value.stock`,
+		`[7].exists(n, n == value.id)`, `value.ns.exists_one(n, n in value.ids)`, `value.items.map(i, i.id) == [7]`, `value.ids.all(id, id != value.n)`,
+		`value.stock[?7].hasValue()`, `value.?stock[value.n].hasValue()`, `value.?items[0].stock[7].hasValue()`, `value.items.exists(i, i.stock[?7].hasValue())`,
+		`optional.of(value.stock)[7].hasValue()`, `optional.of(value.items)[0].stock[7].hasValue()`, `(value.items + [])[0].stock[?7].hasValue()`,
+		`{7: true}[?value.id].hasValue()`, `{value.n: true}[?value.id].hasValue()`, `optional.of({7: true})[?value.id].hasValue()`,
+		`headers[?value.n].hasValue()`, `value.n in headers`,
+	} {
+		// A large record takes the program that counts its cost.
+		for _, padding := range []int{0, smallRecordBytes} {
+			in := inputOf(func(r *record.Record) {
+				r.Key, r.Value, r.Headers = []byte("7"), []byte(value+strings.Repeat(" ", padding)), []record.Header{{Key: "7"}}
+			})
+			if got, err := mustCompile(t, text).Matches(in); !errors.Is(err, errNumberAndString) {
+				t.Errorf("%s gives %v, %v", text, got, err)
+			}
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (h headers) asMap() traits.Mapper {
 		for _, header := range h.in.Record.Headers {
 			values[header.Key] = string(header.Value)
 		}
-		h.in.headers = types.NewStringStringMap(types.DefaultTypeAdapter, values)
+		h.in.headers = checkedMap{Mapper: types.NewStringStringMap(types.DefaultTypeAdapter, values)}
 	}
 	return h.in.headers
 }

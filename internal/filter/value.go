@@ -42,7 +42,7 @@ func parseValue(data []byte) ref.Val {
 	if err != nil || !p.atEnd() {
 		return types.WrapErr(notJSON(data))
 	}
-	return types.DefaultTypeAdapter.NativeToValue(value)
+	return valueAdapter{}.NativeToValue(value)
 }
 
 func pastLimit(format string, limit int) valueError {
