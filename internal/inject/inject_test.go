@@ -153,6 +153,34 @@ func TestKEDAScalesTheRolloutAndNotWhatItRefersTo(t *testing.T) {
 	want(t, []string{out[0].Text("spec", "replicas"), out[3].Text("spec", "replicas"), out[1].Text("spec", "selector", "matchLabels", "app")}, []string{"", "0", "a"})
 }
 
+func TestKEDAWatchesWhatTheSidecarReads(t *testing.T) {
+	const (
+		given   = "kafka:9092 payouts refunds"
+		ownFile = "subscriptions: [{kafka-config: /etc/sidecar/secrets/kafka/file}]"
+		unknown = "env=[{name: SIDECAR_GROUP, valueFrom: {secretKeyRef: {name: a, key: b}}}, {name: SIDECAR_TOPIC, value: $(A)}]"
+	)
+	for _, c := range []struct {
+		settings string
+		set      []string
+		watched  string
+		warnings int
+	}{
+		{"", []string{"env=[{name: SIDECAR_GROUP, value: old}, {name: SIDECAR_GROUP, value: ' audit '}]"}, "kafka:9092 audit refunds", 0},
+		{"", []string{"env=[{name: SIDECAR_BROKERS, value: other}, {name: SIDECAR_TOPIC, value: logins}]"}, "other:9092 payouts logins", 0},
+		{"", []string{"env=[{name: SIDECAR_GROUP, value: ' '}, {name: SIDECAR_RETRY_DELAYS}]"}, given, 0},
+		{"", []string{"env=[{name: SIDECAR_PARTITIONS, value: '0'}]", "keda.maxReplicas=1"}, given, 0},
+		{"", []string{unknown}, given, 2},
+		{"", []string{unknown, "keda.topics=[a]", "keda.metadata.consumerGroup=b"}, "kafka:9092 b a", 0},
+		{ownFile, nil, given, 2},
+		{ownFile, []string{"env=[{name: SIDECAR_GROUP, value: audit}]"}, "kafka:9092 audit refunds", 1},
+	} {
+		result := run(t, deployment("a", ""), options(t, c.settings, append(c.set, "keda.enabled=true", "secrets=[kafka]")...))
+		trigger := resourcesOf(t, result.Manifests)[1].Items("spec", "triggers")[0].Get("metadata")
+		want(t, trigger.Text("bootstrapServers")+" "+trigger.Text("consumerGroup")+" "+trigger.Text("topic"), c.watched)
+		want(t, strings.Count(fmt.Sprint(result.Warnings), "KEDA takes"), c.warnings)
+	}
+}
+
 func TestKRMFunctionTakesItsValuesFromItsConfig(t *testing.T) {
 	const input = `apiVersion: config.kubernetes.io/v1
 kind: ResourceList

@@ -111,6 +111,15 @@ sidecar:
     subscriptions:
       - {name: one, topic: "refunds, orders", drain-timeout: 5s, ordering: key, retry-delays: [1m]}
       - {name: two, group: audit, brokers: ["SSL://c"], drain-timeout: 10s, checkpoint-topic: false}`}},
+		"variables that beat the settings": {values: []string{`
+sidecar:
+  keda: {enabled: true}
+  env:
+    - {name: SIDECAR_GROUP, value: old}
+    - {name: SIDECAR_GROUP, value: " audit "}
+    - {name: SIDECAR_TOPIC, value: "logins, orders"}
+    - {name: SIDECAR_BROKERS, valueFrom: {secretKeyRef: {name: kafka, key: brokers}}}
+    - {name: SIDECAR_RETRY_DELAYS, value: ""}`}},
 		"keys without a value": {values: []string{`
 sidecar:
   keda: {enabled: true}

@@ -99,6 +99,20 @@ sidecar:
 	want(t, m.kind("ScaledObject").at("spec.triggers").each("metadata.topic"), []string{"refunds.eu"})
 }
 
+func TestKEDAWarnsOfWhatItCannotRead(t *testing.T) {
+	bed.Parallel(t)
+	for values, warnings := range map[string]int{
+		"env: [{name: SIDECAR_GROUP, valueFrom: {secretKeyRef: {name: a, key: b}}}, {name: SIDECAR_TOPIC, value: $(A)}]": 2,
+		"settings: {subscriptions: [{kafka-config: /a, brokers: b}]}":                                                    1,
+		"settings: {subscriptions: [{kafka-config: /a, brokers: b}]}, env: [{name: SIDECAR_GROUP, value: c}]":            0,
+	} {
+		out, err := helm(append([]string{"install", "payouts", "--dry-run=client"}, chartArgs(t, appChart, "sidecar: {keda: {enabled: true}, "+values+"}")...)...)
+		bed.Must(t, err)
+		manifests, notes, _ := strings.Cut(string(out), "NOTES:")
+		want(t, []int{strings.Count(manifests, "KEDA takes"), strings.Count(notes, "KEDA takes")}, []int{warnings, warnings})
+	}
+}
+
 func TestSelectorsFindTheAppAndNotTheCheck(t *testing.T) {
 	bed.Parallel(t)
 	m := render(t, appChart, "sidecar-options.yaml", "app-options.yaml")
@@ -157,6 +171,9 @@ func TestBadValuesAreNamed(t *testing.T) {
 		{appChart, "sidecar: {keda: {enabled: true}, settings: {topic: []}}", "sidecar.keda.topics"},
 		{appChart, "sidecar: {keda: {enabled: true}, settings: {brokers: '${BROKERS}'}}", "metadata.bootstrapServers"},
 		{appChart, "sidecar: {keda: {enabled: true}, settings: {partitions: 0}}", "fixed partitions"},
+		{appChart, "sidecar: {keda: {enabled: true}, env: [{name: SIDECAR_PARTITIONS, value: '0'}]}", "remove SIDECAR_PARTITIONS"},
+		{appChart, "sidecar: {keda: {enabled: true}, env: [{name: SIDECAR_RETRY_DELAYS, value: $(A)}]}", "set sidecar.keda.minReplicas to 1 or more"},
+		{appChart, "sidecar: {keda: {enabled: true}, settings: {subscriptions: [{name: a}, {name: b, kafka-config: /b}]}}", "for both a and b"},
 		{appChart, "sidecar: {keda: {enabled: true, minReplicas: 11}}", "above maxReplicas"},
 		{appChart, "sidecar: {keda: {enabled: true}, settings: {ordering: key, retry-delays: [1m]}}", "set sidecar.keda.minReplicas to 1 or more"},
 		{appChart, "sidecar: {keda: {enabled: true, topics: [a]}, settings: {subscriptions: [{name: a}, {name: b}]}}", "only one subscription"},

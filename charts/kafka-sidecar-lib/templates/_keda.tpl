@@ -3,6 +3,10 @@
 {{- if gt (int $keda.minReplicas) (int $keda.maxReplicas) }}
   {{- fail "kafka-sidecar: sidecar.keda.minReplicas is above maxReplicas" }}
 {{- end }}
+{{- $variables := include "kafka-sidecar.kedaVariables" .values | fromYaml }}
+{{- if and (hasKey $variables "partitions") (gt (int $keda.maxReplicas) (max 1 $keda.minReplicas)) }}
+  {{- fail "kafka-sidecar: replicas with fixed partitions do not share the work; remove SIDECAR_PARTITIONS from sidecar.env, or set sidecar.keda.enabled=false" }}
+{{- end }}
 {{- if and $keda.topics (gt (len .subscriptions) 1) }}
   {{- fail "kafka-sidecar: sidecar.keda.topics serves only one subscription; with several, name each one's topics in sidecar.settings" }}
 {{- end -}}
@@ -12,6 +16,9 @@ metadata:
   {{- /* KEDA allows 63 characters for its autoscaler's name, which is this one after "keda-hpa-". */}}
   {{- include "kafka-sidecar.metadata" (list .workload (include "kafka-sidecar.shorten" (list .workload.metadata.name 54)) dict) | nindent 2 }}
 spec:
+  {{- range include "kafka-sidecar.kedaWarnings" .values | fromYamlArray }}
+  # Warning: {{ . }}
+  {{- end }}
   scaleTargetRef:
     apiVersion: apps/v1
     kind: {{ .workload.kind }}
@@ -21,7 +28,23 @@ spec:
   pollingInterval: {{ int $keda.pollingInterval }}
   cooldownPeriod: {{ int $keda.cooldownPeriod }}
   triggers:
-    {{- range $subscription := .subscriptions }}
+    {{- $watchedFor := dict }}
+    {{- range .subscriptions }}
+    {{- $subscription := deepCopy . }}
+    {{- range $key, $text := omit $variables "partitions" }}
+      {{- if $text }}
+        {{- $_ := set $subscription $key $text }}
+      {{- else if eq $key "retry-delays" }}
+        {{- $_ := set $subscription $key "unknown" }}
+      {{- end }}
+    {{- end }}
+    {{- /* The sidecar lets no two subscriptions share a group, so one of them has another. */}}
+    {{- with $group := default $subscription.group (get (default dict $keda.metadata) "consumerGroup") }}
+      {{- if hasKey $watchedFor (toString $group) }}
+        {{- fail (printf "kafka-sidecar: KEDA would watch the group %q for both %v and %v; write each subscription's group out in its own settings, even if its kafka-config has it, and leave sidecar.keda.metadata.consumerGroup unset" (toString $group) (get $watchedFor (toString $group)) $subscription.name) }}
+      {{- end }}
+      {{- $_ := set $watchedFor (toString $group) $subscription.name }}
+    {{- end }}
     {{- /* Without a topic KEDA looks at those with commits, and an expired group has none. */}}
     {{- range default (list "") (include "kafka-sidecar.items" (default $subscription.topic $keda.topics) | fromYamlArray) }}
     - type: kafka
@@ -31,6 +54,55 @@ spec:
       {{- end }}
     {{- end }}
     {{- end }}
+{{- end }}
+
+{{/*
+The settings that matter to KEDA and that env gives, where they beat the file. One that
+only the cluster can fill in is "". Takes the library's values.
+*/}}
+{{- define "kafka-sidecar.kedaVariables" -}}
+  {{- $found := dict }}
+  {{- range $key := list "brokers" "group" "topic" "partitions" "retry-delays" }}
+    {{- range $.env }}
+      {{- if eq (toString .name) (print "SIDECAR_" ($key | upper | replace "-" "_")) }}
+        {{- $text := default "" .value | toString | trim }}
+        {{- if or .valueFrom (contains "$(" $text) }}
+          {{- $_ := set $found $key "" }}
+        {{- else if $text }}
+          {{- $_ := set $found $key $text }}
+        {{- else }}
+          {{- $_ := unset $found $key }}
+        {{- end }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- toYaml $found }}
+{{- end }}
+
+{{/*
+Names the sources that cannot be read here, and may beat what KEDA is told. They are no
+error, since they may well say the same. Takes the library's values.
+*/}}
+{{- define "kafka-sidecar.kedaWarnings" -}}
+  {{- $variables := include "kafka-sidecar.kedaVariables" . | fromYaml }}
+  {{- $metadata := default dict .keda.metadata }}
+  {{- $options := dict "brokers" $metadata.bootstrapServers "group" $metadata.consumerGroup "topic" .keda.topics }}
+  {{- $warnings := list }}
+  {{- range $own := default (list dict) (default dict .settings).subscriptions }}
+    {{- range $key, $option := $options }}
+      {{- $source := "" }}
+      {{- if or $option (get $variables $key) }}
+      {{- else if hasKey $variables $key }}
+        {{- $source = print "SIDECAR_" (upper $key) }}
+      {{- else if and $own (ne $key "topic") (get $own "kafka-config") (not (get $own $key)) }}
+        {{- $source = "its kafka-config" }}
+      {{- end }}
+      {{- with $source }}
+        {{- $warnings = append $warnings (printf "KEDA takes the %s of the subscription %v from the settings, and cannot read %s, which comes first; if the two differ, no pod may start when records wait" $key (default "default" $own.name) .) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- toYaml $warnings }}
 {{- end }}
 
 {{/* One trigger's metadata. Takes (list KEDA SUBSCRIPTION TOPIC). */}}
@@ -55,7 +127,7 @@ spec:
   {{- end }}
   {{- range $key := list "bootstrapServers" "consumerGroup" }}
     {{- if or (not (get $metadata $key)) (contains "${" (get $metadata $key)) }}
-      {{- fail (printf "kafka-sidecar: KEDA reads neither the sidecar's files nor its variables; write brokers and group out in sidecar.settings, or set sidecar.keda.metadata.%s" $key) }}
+      {{- fail (printf "kafka-sidecar: KEDA reads neither the sidecar's files nor variables that the pod fills in; write brokers and group out in sidecar.settings, or set sidecar.keda.metadata.%s" $key) }}
     {{- end }}
   {{- end }}
   {{- /*
