@@ -33,6 +33,8 @@ type avroEncoder struct {
 	// inexact counts the values that would be decoded to other JSON, such as a
 	// default that was filled in. It is kept up only while choosing.
 	inexact int
+	// rounding counts likewise the numbers that lose digits, and those in a float twice.
+	rounding int
 	// inDefault is set inside a default, which is in Avro's own JSON: logical
 	// types are their plain types, and bytes have a character each.
 	inDefault bool
@@ -127,7 +129,7 @@ func (e *avroEncoder) missing(field *avroField) error {
 }
 
 // union writes a bare value in the first branch that holds it exactly, so that
-// it is decoded to the same JSON, or else in the first that can hold it.
+// it is decoded to the same JSON, or else in the first that rounds it least.
 func (e *avroEncoder) union(t *avroType, v jsonNode) error {
 	e.w.charge(len(t.branches))
 	candidates := make([]int, 0, 4)
@@ -149,8 +151,9 @@ func (e *avroEncoder) union(t *avroType, v jsonNode) error {
 func (e *avroEncoder) choose(t *avroType, candidates []int, v jsonNode) error {
 	e.choosing++
 	defer func() { e.choosing-- }()
-	// The first branch that fits stays in the output, from start to kept.
+	// The best branch so far stays in the output, from start to kept.
 	start, kept, inexact := len(e.w.out), len(e.w.out), e.inexact
+	rounding, least := e.rounding, 0
 	var faults []error
 	for _, i := range candidates {
 		e.long(int64(i))
@@ -162,15 +165,16 @@ func (e *avroEncoder) choose(t *avroType, candidates []int, v jsonNode) error {
 		case e.inexact == inexact || e.inDefault:
 			e.w.out = slices.Delete(e.w.out, start, kept)
 			return nil
-		case kept == start:
-			kept = len(e.w.out)
+		case kept == start || e.rounding < least:
+			e.w.out = slices.Delete(e.w.out, start, kept)
+			kept, least = len(e.w.out), e.rounding
 		}
-		e.w.out, e.inexact = e.w.out[:kept], inexact
+		e.w.out, e.inexact, e.rounding = e.w.out[:kept], inexact, rounding
 	}
 	if kept == start {
 		return closest(faults, "no branch of the union fits")
 	}
-	e.inexact++
+	e.inexact, e.rounding = inexact+1, least
 	return nil
 }
 

@@ -81,8 +81,10 @@ func (e *avroEncoder) float(t *avroType, v jsonNode) error {
 		e.w.out = binary.LittleEndian.AppendUint64(e.w.out, math.Float64bits(n))
 	}
 	if e.choosing > 0 && !math.IsNaN(n) && !math.IsInf(n, 0) {
-		given, ok := exactNumber(v.raw())
+		given, ok := exactNumber(v.text())
 		if written, _ := exactNumber(strconv.AppendFloat(nil, n, 'g', -1, bits)); !ok || written.Cmp(given) != 0 {
+			e.inexact, e.rounding = e.inexact+1, e.rounding+64/bits
+		} else if v.kind() == '"' {
 			e.inexact++
 		}
 	}
@@ -125,6 +127,13 @@ func (t *avroType) parseTime(text string) (int64, error) {
 	parsed, err := time.Parse(t.layout(), text)
 	if err != nil {
 		return 0, errors.New("it must be " + t.describe())
+	}
+	// Go drops the digits after the ninth.
+	if point := strings.IndexAny(text, ".,"); point >= 0 {
+		digits := strings.TrimSuffix(text[point+1:], strings.TrimLeft(text[point+1:], "0123456789"))
+		if len(strings.TrimRight(digits, "0")) > 9 {
+			return 0, errTooPrecise
+		}
 	}
 	parsed = parsed.AddDate(shift, 0, 0)
 	if t.kind == avroDate {

@@ -59,6 +59,10 @@ func TestEncodeAvro(t *testing.T) {
 		{`["long","string"]`, `"7"`, long(1) + sized("7")},
 		{`["null","long","boolean","double"]`, `"7"`, long(1) + long(7)},
 		{`[` + decimal(9, 2) + `,"string"]`, `"1.5"`, long(1) + sized("1.5")},
+		{`["double","long"]`, `"9007199254740993"`, long(1) + long(9007199254740993)},
+		{`["float","double"]`, `"0.5"`, long(0) + float(0.5)},
+		{`["float","double"]`, `1234567.8899999999`, long(1) + double(1234567.89)},
+		{`["float",` + decimal(9, 0) + `]`, `16777217`, long(1) + sized("\x01\x00\x00\x01")},
 		{events, `{"id":1}`, long(1) + long(1)},
 		{events, `{"note":"","id":1}`, long(0) + long(1) + long(1) + sized("")},
 
@@ -96,6 +100,7 @@ func TestEncodeAvro(t *testing.T) {
 		{logical("long", "timestamp-millis"), `1700000000`, `error: field v: it must be a string such as "2006-01-02T15:04:05Z", and is a number`},
 		{logical("long", "timestamp-millis"), `"2026-01-01T00:00:00"`, `error: field v: it must be a string such as "2006-01-02T15:04:05Z"`},
 		{logical("long", "timestamp-millis"), `"2026-01-01T00:00:00.0001Z"`, "error: field v: the time has more digits after the point than the schema's type can hold"},
+		{logical("long", "timestamp-nanos"), `"2026-01-01T00:00:00.0000000009Z"`, "error: field v: the time has more digits after the point than the schema's type can hold"},
 		{logical("long", "timestamp-nanos"), `"2263-01-01T00:00:00Z"`, "error: field v: the time is out of the type's range"},
 		{`"int"`, `secret`, "error: it is not valid JSON after byte 4"},
 		{`"int"`, `1,"v":2`, "error: an object has the same name twice, after byte 6"},
