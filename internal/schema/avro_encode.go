@@ -162,7 +162,8 @@ func (e *avroEncoder) choose(t *avroType, candidates []int, v jsonNode) error {
 		switch {
 		case err != nil:
 			faults = append(faults, err)
-		case e.inexact == inexact || e.inDefault:
+		// A default takes the first branch of its JSON type, and "007" is no number.
+		case e.inexact == inexact, e.inDefault && (v.kind() != '"' || !t.branches[i].isNumber()):
 			e.w.out = slices.Delete(e.w.out, start, kept)
 			return nil
 		case kept == start || e.rounding < least:
@@ -207,6 +208,10 @@ func (t *avroType) mayHold(v jsonNode, inDefault bool) bool {
 }
 
 func (t *avroType) isTime() bool { return t.kind == avroDate || t.unit != 0 }
+
+func (t *avroType) isNumber() bool {
+	return t.kind == avroInt || t.kind == avroLong || t.kind == avroFloat || t.kind == avroDouble
+}
 
 // describe says what JSON the type takes.
 func (t *avroType) describe() string {

@@ -69,6 +69,7 @@ func TestEncodeAvro(t *testing.T) {
 		{avroRecord("In", "d", `["string","null"]`), `{}`, long(1)},
 		{withDefault(`["string","null"]`, `"x"`), `{}`, long(0) + sized("x")},
 		{withDefault(`["null","int"]`, `"null"`), `{}`, long(0)},
+		{withDefault(`["int","string"]`, `"007"`), `{}`, long(1) + sized("007")},
 		{withDefault(`"long"`, `9007199254740993`), `{}`, long(9007199254740993)},
 		{withDefault(decimal(4, 2), `"\u00ff"`), `{}`, sized("\xff")},
 		{withDefault(logical("int", "date"), `3`), `{}`, long(3)},
