@@ -166,13 +166,13 @@ func TestKEDAWatchesWhatTheSidecarReads(t *testing.T) {
 		warnings int
 	}{
 		{"", []string{"env=[{name: SIDECAR_GROUP, value: old}, {name: SIDECAR_GROUP, value: ' audit '}]"}, "kafka:9092 audit refunds", 0},
-		{"", []string{"env=[{name: SIDECAR_BROKERS, value: other}, {name: SIDECAR_TOPIC, value: logins}]"}, "other:9092 payouts logins", 0},
+		{"", []string{"env=[{name: SIDECAR_BROKERS, value: other}, {name: SIDECAR_TOPIC, value: logins}]"}, "kafka:9092 payouts logins", 0},
 		{"", []string{"env=[{name: SIDECAR_GROUP, value: ' '}, {name: SIDECAR_RETRY_DELAYS}]"}, given, 0},
 		{"", []string{"env=[{name: SIDECAR_PARTITIONS, value: '0'}]", "keda.maxReplicas=1"}, given, 0},
 		{"", []string{unknown}, given, 2},
 		{"", []string{unknown, "keda.topics=[a]", "keda.metadata.consumerGroup=b"}, "kafka:9092 b a", 0},
-		{ownFile, nil, given, 2},
-		{ownFile, []string{"env=[{name: SIDECAR_GROUP, value: audit}]"}, "kafka:9092 audit refunds", 1},
+		{ownFile, nil, given, 1},
+		{ownFile, []string{"env=[{name: SIDECAR_GROUP, value: audit}]"}, "kafka:9092 audit refunds", 0},
 	} {
 		result := run(t, deployment("a", ""), options(t, c.settings, append(c.set, "keda.enabled=true", "secrets=[kafka]")...))
 		trigger := resourcesOf(t, result.Manifests)[1].Items("spec", "triggers")[0].Get("metadata")

@@ -87,9 +87,7 @@ func (s *sidecar) effective(sub subscription, key string) *manifest.Node {
 // warnOfUnread names the sources that cannot be read here, and may beat what KEDA is told.
 // They are no error, since they may well say the same.
 func (s *sidecar) warnOfUnread(sub subscription) {
-	for _, setting := range []struct{ key, option string }{
-		{"brokers", "metadata.bootstrapServers"}, {"group", "metadata.consumerGroup"}, {"topic", "topics"},
-	} {
+	for _, setting := range []struct{ key, option string }{{"group", "metadata.consumerGroup"}, {"topic", "topics"}} {
 		text, unknown := s.variable(setting.key)
 		var source string
 		switch {
@@ -128,7 +126,8 @@ func (s *sidecar) checkScalable(sub subscription, topics []string) error {
 }
 
 func (s *sidecar) triggerMetadata(sub subscription, topic string) (object, error) {
-	given := map[string]string{"bootstrapServers": hostsAndPorts(s.effective(sub, "brokers")), "consumerGroup": s.effective(sub, "group").Text()}
+	// SIDECAR_BROKERS does not count, since KEDA may need other names for the brokers than the pod.
+	given := map[string]string{"bootstrapServers": hostsAndPorts(sub.get("brokers")), "consumerGroup": s.effective(sub, "group").Text()}
 	for _, m := range s.tree.Get("keda", "metadata").Members() {
 		given[m.Key] = m.Value.Text()
 	}

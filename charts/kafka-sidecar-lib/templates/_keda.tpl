@@ -58,11 +58,12 @@ spec:
 
 {{/*
 The settings that matter to KEDA and that env gives, where they beat the file. One that
-only the cluster can fill in is "". Takes the library's values.
+only the cluster can fill in is "". The brokers are left out, since KEDA may need other
+names for them than the pod. Takes the library's values.
 */}}
 {{- define "kafka-sidecar.kedaVariables" -}}
   {{- $found := dict }}
-  {{- range $key := list "brokers" "group" "topic" "partitions" "retry-delays" }}
+  {{- range $key := list "group" "topic" "partitions" "retry-delays" }}
     {{- range $.env }}
       {{- if eq (toString .name) (print "SIDECAR_" ($key | upper | replace "-" "_")) }}
         {{- $text := default "" .value | toString | trim }}
@@ -86,7 +87,7 @@ error, since they may well say the same. Takes the library's values.
 {{- define "kafka-sidecar.kedaWarnings" -}}
   {{- $variables := include "kafka-sidecar.kedaVariables" . | fromYaml }}
   {{- $metadata := default dict .keda.metadata }}
-  {{- $options := dict "brokers" $metadata.bootstrapServers "group" $metadata.consumerGroup "topic" .keda.topics }}
+  {{- $options := dict "group" $metadata.consumerGroup "topic" .keda.topics }}
   {{- $warnings := list }}
   {{- range $own := default (list dict) (default dict .settings).subscriptions }}
     {{- range $key, $option := $options }}
