@@ -24,6 +24,8 @@ type client struct {
 	dialled func(server, error)
 	// busy counts the connections that carry a request.
 	busy atomic.Int64
+	// needsBodies says that a success's body may hold a failure list or a reply.
+	needsBodies bool
 
 	mu   sync.Mutex
 	idle map[server][]*conn
@@ -90,7 +92,7 @@ func (c *client) readSurplus(to server, conn *conn, r *reply) (reusable, followe
 	reusable = !r.closing && !r.early
 	kind := answerKind{to, r.status, r.withholdsBody()}
 	var wait time.Duration
-	if kind.withholdsBody || reusable && !c.strays.sentBy(to) {
+	if kind.withholdsBody && c.needsBodies || reusable && !c.strays.sentBy(to) {
 		wait = c.strays.waitAfter(kind)
 	}
 	surplus, silent := conn.surplus(wait)

@@ -272,3 +272,11 @@ func BenchmarkPost(b *testing.B) {
 		}
 	}
 }
+
+// Flask's own server, for one, closes 10 ms after its answer.
+func TestClosing204IsNotAwaitedWhereNoBodyCounts(t *testing.T) {
+	t.Parallel()
+	s, accept := byHand(t)
+	s.sender.strays.wait = 2 * testTimeout
+	kept(s, accept, "HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
+}

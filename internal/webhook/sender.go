@@ -64,6 +64,7 @@ func (s *Sender) PublishReplies(accept AcceptFunc) {
 func (s *Sender) Run(ctx context.Context, session Session) {
 	reachability := newReachability(session.SetReachable, s.log)
 	client := newClient(ctx, s.files, s.strays, reachability.dialled)
+	client.needsBodies = s.sub.Webhook.Format == config.FormatBatch || s.replies != nil
 	pool := &senderPool{
 		batches: session, client: client, hook: s.sub.Webhook, endpoints: s.endpoints, files: s.files, replies: s.replies,
 		limit: int64(max(s.sub.MaxInFlight, 1)),
