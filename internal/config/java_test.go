@@ -182,3 +182,14 @@ func TestALaterLatestUndoesAnEarlierEarliest(t *testing.T) {
 	cfg := load(t, minimal+"--kafka-config "+write(t, "a.properties", "auto.offset.reset=earliest\nauto.offset.reset=latest"))
 	same(t, cfg.Subscriptions[0].Start.Kind, StartNone)
 }
+
+func TestASpaceAfterABackslashDoesNotEndAJAASEntry(t *testing.T) {
+	const text = `security.protocol=SASL_SSL
+sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required \
+oauth.client.id="shop" \
+oauth.client.secret="a;b" \
+oauth.token.endpoint.uri="https://login.example/token";\
+sasl.mechanism=OAUTHBEARER`
+	got := properties(t, load(t, withProperties(t, strings.ReplaceAll(text, "\\\n", "\\ \n"))))
+	same(t, []string{got["sasl.oauthbearer.client.id"], got["sasl.oauthbearer.client.secret"]}, []string{"shop", "a;b"})
+}

@@ -49,7 +49,7 @@ func Split(path, text string, isVerbatim func(line string) bool) ([]Line, error)
 			}
 			var joined strings.Builder
 			for verbatim := isVerbatim(line); !verbatim && continues(line); {
-				if endsInEscapedSpace(lines, i) {
+				if endsInEscapedSpace(lines, i) && !isOpenJAASEntry(joined.String(), line) {
 					line = strings.TrimSuffix(line, `\`)
 					break
 				}
@@ -76,6 +76,12 @@ var startsWithKey = regexp.MustCompile(`^[\w-]+\.[\w.\[\]-]+\s*=`)
 // follows. Before any other line it is a slip in a value that was meant to go on.
 func endsInEscapedSpace(lines []string, i int) bool {
 	return i+1 < len(lines) && !strings.HasSuffix(lines[i], `\`) && startsWithKey.MatchString(lines[i+1])
+}
+
+// isOpenJAASEntry is true of a JAAS entry before its semicolon. Its options may look like properties.
+func isOpenJAASEntry(earlier, line string) bool {
+	const module = "LoginModule"
+	return (strings.Contains(earlier, module) || strings.Contains(line, module)) && !strings.HasSuffix(strings.TrimRight(line, `\ `), ";")
 }
 
 func continues(line string) bool { return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 }
