@@ -122,3 +122,9 @@ func TestABindingsGroupIsNamed(t *testing.T) {
 	wantWarnings(t, cfg, "bindings.pay-in-0.group: is not read")
 	wantWarnings(t, load(t, springArgs(t, "a.properties", "spring.cloud.stream.kafka.binder.brokers=b\nspring.cloud.stream.default.group=b")+" --group b"))
 }
+
+func TestKafkasOwnNameInAnInactiveDocument(t *testing.T) {
+	const text = "group.id=dev\nspring.kafka.client-id=c\n#---\nspring.config.activate.on-profile=prod\ngroup.id=prod\n"
+	wantWarnings(t, load(t, springArgs(t, "a.properties", text)), "a.properties:4: this document has no effect")
+	wantGroups(t, "a.properties", map[string]string{text + "group.id=prod-v2": "dev"})
+}

@@ -57,11 +57,16 @@ func plainLines(found springconf.Result) (plain []propfile.Line, err error) {
 		if err != nil {
 			return nil, err
 		}
+		// Inactive lacks a line whose key comes again in its document.
+		inactive := map[int]bool{}
+		for _, line := range lines {
+			inactive[line.Document] = inactive[line.Document] || found.Inactive[line.Origin]
+		}
 		for _, line := range lines {
 			e, _ := parseEntry(line)
 			isSame := func(p springconf.Property) bool { return canonical(p.Name) == canonical(e.Name) }
 			fillsSpringsKey := found.Referenced[e.Name] && slices.ContainsFunc(found.Properties, isSame)
-			if isPlainProperty(line) && !found.Inactive[line.Origin] && !fillsSpringsKey {
+			if isPlainProperty(line) && !inactive[line.Document] && !fillsSpringsKey {
 				plain = append(plain, line)
 			}
 		}

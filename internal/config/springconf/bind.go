@@ -57,6 +57,12 @@ var consumerKeys = map[string]binding{
 	"value-deserializer":   {name: "value.deserializer"},
 }
 
+// isBoundName is true of Kafka's own name for one of Spring's keys, such as group.id.
+func isBoundName(name string) bool {
+	bindings := slices.AppendSeq(slices.Collect(maps.Values(commonKeys)), maps.Values(consumerKeys))
+	return slices.ContainsFunc(bindings, func(b binding) bool { return strings.EqualFold(b.name, name) })
+}
+
 // bind finds the properties. A later step beats an earlier one, as in Spring.
 func (r *reader) bind() {
 	values := slices.DeleteFunc(r.values.inOrder(), func(v value) bool { return r.values.get(v.key).key != v.key })

@@ -197,7 +197,7 @@ func (r *reader) reportInactive(d document) {
 	}
 	values := d.inOrder()
 	matters := func(v value) bool {
-		return strings.HasPrefix(letters(v.key), letters(kafkaPrefix)) || r.Referenced[v.key]
+		return strings.HasPrefix(letters(v.key), letters(kafkaPrefix)) || r.Referenced[v.key] || isBoundName(v.key)
 	}
 	switch first := slices.IndexFunc(values, value.isSecurity); {
 	case first >= 0 && !chosen:
