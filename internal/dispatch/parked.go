@@ -30,6 +30,8 @@ type Parked struct {
 	// zero while the fetcher is at work or waits for room.
 	fetchBy      time.Time
 	fetchFailure string
+	// fetchSuspended is set during a skip.
+	fetchSuspended bool
 	// keyHeld says that a live record waits for the retry lane to let go of its key.
 	keyHeld bool
 	waiters []tombstoneWaiter

@@ -20,7 +20,7 @@ func (p *Parked) TakeDue(latest time.Time) (wanted []park.Wanted, askAt time.Tim
 	defer p.live.mu.Unlock()
 	now := time.Now()
 	p.fetchBy = time.Time{}
-	if p.live.closed || p.live.draining {
+	if p.live.closed || p.live.draining || p.fetchSuspended {
 		return nil, latest
 	}
 	if due, scheduled := p.index.NextDue(); scheduled && !due.After(now) {

@@ -8,6 +8,16 @@ import (
 
 // This file is an operator's skip of parked records.
 
+// SuspendFetching has TakeDue return nothing until resume is called. A skip in the source
+// would otherwise let the parked records go out that waited for the offsets it passes.
+func (p *Parked) SuspendFetching() (resume func()) {
+	p.live.update(func() { p.fetchSuspended = true })
+	return func() {
+		p.live.update(func() { p.fetchSuspended = false })
+		p.fetchDue.Send()
+	}
+}
+
 // BeginSkip is park.Index.Withhold. It takes the records back from the app, and FinishSkip must follow.
 // It is false if there are some and the lane is closed.
 func (p *Parked) BeginSkip(offsets record.Range) (withheld []park.Wanted, ok bool) {

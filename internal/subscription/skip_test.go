@@ -157,3 +157,25 @@ func TestASkipGivesOneDeadLetterToARecordThatIsParkedAndUnread(t *testing.T) {
 		w.wantHappened("dead-letters offset 59", 1)
 	})
 }
+
+// The skip moves the lane past the parked record, which then no longer waits for the source.
+func TestASkipLetsNoParkedRecordOfItsRangeGoOutWhileItCommits(t *testing.T) {
+	runParking(t, []time.Duration{30 * time.Second}, func(w *world, p *partition, a *app) {
+		w.settings.DeadLetterTopic, w.memory, p.everSkipped = "dead", littleMemory, true
+		a.startWith(strings.Repeat("b", 58) + "ab")
+		a.workFor(20 * time.Second)
+		w.wantHappened("parks offset 58", 1)
+		w.change(func() { p.reset(0) })
+		p.succeedFromNowOn()
+		time.Sleep(30 * time.Second)
+		w.change(func() { w.set(commitsFail, true) })
+		skipped := make(chan error, 1)
+		go func() { skipped <- a.skipRange(0, 60) }()
+		settle()
+		a.work()
+		w.change(w.mend)
+		err := <-skipped
+		w.want(err == nil, "the skip failed: %v", err)
+		w.wantHappened("dead-letters offset 58", 1)
+	})
+}

@@ -18,12 +18,17 @@ import (
 // record can pass from the one to the other meanwhile. Each part has its own report, and
 // the caller gets their sum.
 func (w *Worker) skipWithParked(ctx context.Context, offsets record.Range, reason string) (*pb.Recovery, error) {
+	if w.relay == nil {
+		return w.skip(ctx, offsets, reason)
+	}
+	resume := w.relay.parked.SuspendFetching()
+	defer resume()
 	report, err := w.skip(ctx, offsets, reason)
 	refused, _ := errors.AsType[*refusal.Error](err)
 	// A range that runs past the log's end is refused whole. One that lies past it may name
 	// records that were parked before a truncation.
 	nothingThere := refused != nil && (refused.Kind == refusal.AlreadyDone || refused.Kind == refusal.OutOfRange && offsets.From >= w.lastLog().End)
-	if w.relay == nil || err != nil && !nothingThere {
+	if err != nil && !nothingThere {
 		return report, err
 	}
 	ofParked, failure := w.skipParked(ctx, offsets, reason)
