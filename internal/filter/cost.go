@@ -1,6 +1,12 @@
 package filter
 
-import "cel.dev/cel-go/common/cost"
+import (
+	"cel.dev/cel-go/common/cost"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+)
 
 const (
 	// maxCost limits one evaluation, in CEL's units: about one for each operation, and for
@@ -23,6 +29,22 @@ func (smallRecordSizes) EstimateSize(node cost.AstNode) *cost.SizeEstimate {
 
 func (smallRecordSizes) EstimateCallCost(string, string, *cost.AstNode, []cost.AstNode) *cost.CallEstimate {
 	return nil
+}
+
+// listSearches charges "in" one for each item of a list. CEL does so only where it knows
+// beforehand that the operand is a list, which it never does of the value's fields.
+type listSearches struct{}
+
+func (listSearches) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+	if function != operators.In {
+		return nil
+	}
+	list, ok := args[1].(traits.Lister)
+	if !ok {
+		return nil
+	}
+	size, _ := list.Size().(types.Int)
+	return new(uint64(size))
 }
 
 // bytesInReach is the size of those parts of the record that the expression can read.

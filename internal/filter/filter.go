@@ -89,7 +89,7 @@ func (e *Expression) plan(env *cel.Env) error {
 			return err
 		}
 	}
-	e.limited, err = env.Program(e.checked, append(options, cel.CostLimit(maxCost))...)
+	e.limited, err = env.Program(e.checked, append(options, cel.CostLimit(maxCost), cel.CostTracking(listSearches{}))...)
 	return err
 }
 

@@ -134,6 +134,8 @@ func TestFailuresNameTheFixAndQuoteNoPayload(t *testing.T) {
 		{`value == 1`, list(maxValueItems), "more than 500000 fields"},
 		{`value == 1`, withValue(strings.Repeat(" ", maxValueBytes) + "1"), "larger than 32 MiB"},
 		{`value.all(a, value.all(b, a == b))`, list(1000), "costs more than the limit"},
+		{`value.all(a, a in value)`, list(1000), "costs more than the limit"},
+		{`value.exists(a, "b" in value)`, list(1000), "costs more than the limit"},
 		{`value.matches("` + strings.Repeat("a", 100) + `")`, withValue(`"` + strings.Repeat("b", 1<<20) + `"`), "costs more than the limit"},
 	} {
 		got, err := mustCompile(t, c.text).Matches(c.in)
