@@ -209,8 +209,9 @@ func (t *avroType) mayHold(v jsonNode, inDefault bool) bool {
 
 func (t *avroType) isTime() bool { return t.kind == avroDate || t.unit != 0 }
 
+// isNumber reports whether a default of the type is a number, as that of a time is.
 func (t *avroType) isNumber() bool {
-	return t.kind == avroInt || t.kind == avroLong || t.kind == avroFloat || t.kind == avroDouble
+	return t.kind == avroInt || t.kind == avroLong || t.kind == avroFloat || t.kind == avroDouble || t.isTime()
 }
 
 // describe says what JSON the type takes.

@@ -70,6 +70,7 @@ func TestEncodeAvro(t *testing.T) {
 		{withDefault(`["string","null"]`, `"x"`), `{}`, long(0) + sized("x")},
 		{withDefault(`["null","int"]`, `"null"`), `{}`, long(0)},
 		{withDefault(`["int","string"]`, `"007"`), `{}`, long(1) + sized("007")},
+		{withDefault(`[`+logical("int", "date")+`,"string"]`, `"20260101"`), `{}`, long(1) + sized("20260101")},
 		{withDefault(`"long"`, `9007199254740993`), `{}`, long(9007199254740993)},
 		{withDefault(decimal(4, 2), `"\u00ff"`), `{}`, sized("\xff")},
 		{withDefault(logical("int", "date"), `3`), `{}`, long(3)},
