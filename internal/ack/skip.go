@@ -19,6 +19,10 @@ type Withheld struct {
 	writeWaited bool
 }
 
+// WasParking tells whether its copy was being written. It leaves the ledger when that is
+// durable, withheld or not.
+func (w *Withheld) WasParking() bool { return w.was == parking }
+
 // Withhold takes the range's records back from the app and sends them no more.
 // They hold the commit until Pass or Restore.
 func (l *Ledger) Withhold(offsets record.Range) []Withheld {

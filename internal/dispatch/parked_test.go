@@ -60,3 +60,26 @@ func TestParkedRecordsAreFetchedAlthoughThoseBehindThemFillTheMemory(t *testing.
 		t.Errorf("%d parked records are fetched, and only their end frees the memory", len(wanted))
 	}
 }
+
+func TestARecordWhoseCopyIsWrittenDuringItsSkipIsSkippedOnce(t *testing.T) {
+	t.Parallel()
+	d := dispatch.New(dispatch.Settings{Ordering: ack.OrderKey, Group: "g", Memory: 1 << 20, MaxParked: 10}, nil)
+	defer d.Close()
+	lane := laneWithDue(d, 0, 1, 1)
+	parked, offsets := lane.Parked(), record.Range{From: 1, To: 3}
+	lane.Append([]record.Record{{Offset: 1, Key: []byte("0")}, {Offset: 2, Key: []byte("0")}}, nil, 0, 0)
+	copies, _, _ := parked.TakeWrites()
+	skip := lane.BeginSkip(offsets, "")
+	if len(copies.Writes) != 2 || len(skip.DeadLetters) != 2 {
+		t.Fatalf("there are %d copies and %d dead letters", len(copies.Writes), len(skip.DeadLetters))
+	}
+	parked.Written(park.Written{Results: []park.Result{{Offset: 1}, {Offset: 2}}})
+	// Only the first dead letter is written, so the second record must stay parked.
+	skip.Finish(record.Range{From: 1, To: 2}, record.NoEpoch, 1)
+	if left, _ := parked.BeginSkip(offsets); len(left) != 1 || left[0].ID.Offset != 2 {
+		t.Errorf("the parked records that are left to skip are %v", left)
+	}
+	if round, _, _ := parked.TakeWrites(); len(round.Writes) != 1 || round.Writes[0] != (park.Write{ID: copies.Writes[0].ID}) {
+		t.Errorf("the writes are %v, and not the skipped record's tombstone", round.Writes)
+	}
+}

@@ -78,6 +78,11 @@ func (s *Skip) Finish(passed record.Range, epoch int32, letters int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.ledger.Pass(passed, epoch, letters)
+	for _, w := range s.withheld {
+		if w.WasParking() && passed.Contains(w.Offset) {
+			l.parked.index.SkippedInSource(w.Record)
+		}
+	}
 	l.ledger.Restore(s.withheld)
 	l.changed()
 }

@@ -49,6 +49,14 @@ func (x *Index) Skipped(wanted []Wanted) {
 	}
 }
 
+// SkippedInSource ends a record that was skipped while its copy was being written, if that
+// has become durable. It would otherwise be skipped again, and get a second dead letter.
+func (x *Index) SkippedInSource(r *record.Record) {
+	if e := x.entries[x.idOf(r)]; e != nil && e.state == resting {
+		x.end(e)
+	}
+}
+
 // Restore undoes Withhold.
 func (x *Index) Restore(wanted []Wanted) {
 	for _, w := range wanted {
