@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
 	"github.com/kafkasidecar/kafka-sidecar/internal/delivery"
 	"github.com/kafkasidecar/kafka-sidecar/internal/dispatch"
+	"github.com/kafkasidecar/kafka-sidecar/internal/park"
 	"github.com/kafkasidecar/kafka-sidecar/internal/record"
 )
 
@@ -262,6 +264,58 @@ func TestASkipHoldsInALaneThatIsRewoundMeanwhile(t *testing.T) {
 		equal(t, "the commit", lane.Snapshot().Offset, 1)
 		equal(t, "a further skip is refused", lane.BeginSkip(record.Range{From: 1, To: 2}, "") == nil, true)
 	})
+}
+
+func TestASkipOfAParkedRecordKeepsTheOrderOfItsKeysOutputs(t *testing.T) {
+	for passed, want := range []string{"012", "02"} {
+		s := publishingSettings()
+		s.Ordering, s.Group, s.ExactlyOnce = ack.OrderKey, "g", true
+		withFixture(t, s, func(t *testing.T, r fixture) {
+			p, scan := record.Partition{Topic: "t"}, park.NewScan("g", park.Extent{})
+			found, copies := scan.Want(p, nil), make([]park.Copy, 3)
+			for i := range copies {
+				c := &copies[i]
+				c.Topic, c.Record = p.Topic, record.Record{Offset: int64(i), Key: []byte("k")}
+				c.ID, _ = park.ParseID(record.NewIDs(p, "").Of(&c.Record))
+				key := park.Key("g", c.ID)
+				scan.Add([]record.Record{{Offset: int64(i), Key: key, Value: c.Encode(key)}})
+			}
+			lane, stream, got := r.AddParkingLane(p, "", record.ProgressAt(3), found), r.OpenStream(delivery.StreamOptions{}), ""
+			parked := lane.Parked()
+			ackDue := func() {
+				wanted, _ := parked.TakeDue(time.Now())
+				var fetched []park.Fetched
+				for _, w := range wanted {
+					fetched = append(fetched, park.Fetched{Wanted: w, Copy: &copies[w.ID.Offset]})
+				}
+				parked.Fetched(fetched)
+				for _, w := range wanted {
+					r.publishFor(batchWithin(stream, time.Second).AckID, strconv.FormatInt(w.ID.Offset, 10), false)
+				}
+			}
+			note := func(w *dispatch.Write) delivery.WriteOutcome {
+				got += string(w.Outputs[0].Value)
+				return delivery.Written
+			}
+			// Once the first has succeeded, the other two are fetched together.
+			ackDue()
+			r.writeAll(note)
+			ackDue()
+
+			second := record.Range{From: 1, To: 2}
+			release, _ := lane.WithholdOutputs(t.Context(), second)
+			withheld, _ := parked.BeginSkip(second)
+			r.writeAll(note)
+			parked.FinishSkip(withheld[:passed], withheld[passed:], int64(passed))
+			release()
+			r.writeAll(note)
+			ackDue()
+			r.writeAll(note)
+			equal(t, fmt.Sprintf("the outputs with %d skipped", passed), got, want)
+			equal(t, "the outbox", r.OutboxStatus(), dispatch.OutboxStatus{})
+			equal(t, "no copy is left", parked.Mark() == nil, true)
+		})
+	}
 }
 
 func TestParkedCopiesDoNotWaitForAPartitionThatCannotBeCommitted(t *testing.T) {

@@ -19,7 +19,7 @@ func (p *Parked) SuspendFetching() (resume func()) {
 }
 
 // BeginSkip is park.Index.Withhold. It takes the records back from the app, and FinishSkip must follow.
-// It is false if there are some and the lane is closed.
+// Their outputs must be withheld until then. It is false if there are some and the lane is closed.
 func (p *Parked) BeginSkip(offsets record.Range) (withheld []park.Wanted, ok bool) {
 	p.live.mu.Lock()
 	defer p.live.mu.Unlock()
@@ -27,15 +27,20 @@ func (p *Parked) BeginSkip(offsets record.Range) (withheld []park.Wanted, ok boo
 		return nil, !p.index.HasAnyIn(offsets)
 	}
 	withheld, recalled := p.index.Withhold(offsets)
-	for _, offset := range recalled {
+	p.recall(recalled)
+	p.live.changed()
+	return withheld, true
+}
+
+// recall takes the records at the offsets out of the retry lane.
+func (p *Parked) recall(offsets []int64) {
+	for _, offset := range offsets {
 		p.retries.ledger.Recall(offset)
 	}
-	if len(recalled) > 0 {
+	if len(offsets) > 0 {
 		p.retries.dropEmptyRequests()
 		p.retries.changed()
 	}
-	p.live.changed()
-	return withheld, true
 }
 
 // DeadLetterFor makes the dead letter of a parked record that is skipped.
@@ -48,7 +53,7 @@ func DeadLetterFor(c *park.Copy, reason string) DeadLetter {
 func (p *Parked) FinishSkip(skipped, rest []park.Wanted, letters int64) (stored <-chan bool) {
 	p.live.mu.Lock()
 	defer p.live.mu.Unlock()
-	p.index.Skipped(skipped)
+	p.recall(p.index.Skipped(skipped))
 	p.index.Restore(rest)
 	p.live.ledger.CountDeadLetters(letters)
 	p.live.changed()
