@@ -158,6 +158,7 @@ func (l *Ledger) open(room Room, capacity int) *Delivery {
 
 func (l *Ledger) send(d *Delivery, e *entry, size int) {
 	l.setState(e, out)
+	l.noteSent(e)
 	e.delivery = d
 	l.policy.Counts.Delivered++
 	neverFailed := e.history == nil || e.history.evidence.firstFailed == 0

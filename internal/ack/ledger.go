@@ -24,6 +24,8 @@ type Policy struct {
 	// MaxDoneRanges is the count of ranges above the commit at which only
 	// records that fill a hole still go out.
 	MaxDoneRanges int
+	// MaxOvertaken is how many records that wait for their keys another may pass, or 0 for any number.
+	MaxOvertaken int
 	// Backoff is the wait after a record's nth failure, from 1.
 	Backoff func(n int) time.Duration
 	// Parking is nil in a ledger that has nothing to do with parked records. With it, a
@@ -77,9 +79,13 @@ type entry struct {
 	doneBefore bool
 	keyBusy    bool
 	queued     bool
-	// The rest is for parking. cleared says that no parked record comes before it, and
+	// These are for parking. cleared says that no parked record comes before it, and
 	// hasCopy that it leaves the ledger without being done for good.
 	cleared, keyPassed, wasTakenBack, hasCopy bool
+	// interleaved says that it had to wait for its key, with another key's record in between.
+	// interleavedBefore is how many such entries came before it.
+	interleaved       bool
+	interleavedBefore uint32
 }
 
 // hasVerdict tells whether the entry will never go out again, and needs no other verdict.
@@ -110,8 +116,7 @@ type Ledger struct {
 	// cost and doneBytes are the chunks' sums, and historyBytes the entries'.
 	cost, doneBytes, historyBytes int64
 	states                        [done]int
-	// holes counts the entries with doneBefore set.
-	holes int
+	runAhead
 
 	// next is the offset to read next, and last the record read before it.
 	next int64
@@ -254,10 +259,7 @@ func (l *Ledger) admit(e *entry) {
 		l.head = e
 	} else {
 		e.prev.next = e
-		e.doneBefore = l.doneAfterTail
-		if e.doneBefore {
-			l.holes++
-		}
+		l.setDoneBefore(e, l.doneAfterTail)
 	}
 	l.tail, l.doneAfterTail = e, false
 	l.states[waiting]++
@@ -266,6 +268,7 @@ func (l *Ledger) admit(e *entry) {
 		l.queue(e)
 	}
 	l.order.add(e)
+	l.noteAdmitted(e)
 	l.inheritHistory(e)
 }
 
@@ -320,9 +323,7 @@ func (l *Ledger) raiseTop(m mark) {
 }
 
 func (l *Ledger) unlink(e *entry, leavesDone bool) {
-	if e.doneBefore {
-		l.holes--
-	}
+	l.noteRemoved(e)
 	if e.prev == nil {
 		l.head = e.next
 	} else {
@@ -331,13 +332,8 @@ func (l *Ledger) unlink(e *entry, leavesDone bool) {
 	if next := e.next; next == nil {
 		l.tail, l.doneAfterTail = e.prev, l.doneAfterTail || leavesDone
 	} else {
-		if next.doneBefore {
-			l.holes--
-		}
-		next.prev, next.doneBefore = e.prev, e.prev != nil && (next.doneBefore || leavesDone)
-		if next.doneBefore {
-			l.holes++
-		}
+		next.prev = e.prev
+		l.setDoneBefore(next, e.prev != nil && (next.doneBefore || leavesDone))
 	}
 	e.prev, e.next = nil, nil
 }

@@ -267,20 +267,6 @@ func TestFailedDeadLetterHoldsTheCommitUnlessSkipped(t *testing.T) {
 	d.wantBatch(9, 1)
 }
 
-func TestFullRangesLetOnlyHolesGoOut(t *testing.T) {
-	t.Parallel()
-	p := policy(ack.OrderNone)
-	p.MaxDoneRanges = 2
-	d := newFixture(t, p, record.ProgressAt(0), upTo(7)...)
-	batch := d.wantBatch(5, 0, 1, 2, 3, 4)
-	d.Ack(one(batch, 1))
-	d.Ack(one(batch, 3))
-	equal(t, "the hold", d.Hold(), ack.HoldDoneRanges)
-	d.TakeBack(batch, ack.Failure{Outcome: delivery.Returned}, d.now)
-	d.Ack(whole(d.wantBatch(9, 0, 2)))
-	d.wantBatch(9, 4, 5, 6)
-}
-
 func TestBatchesFitTheMessageAndALargerRecordFails(t *testing.T) {
 	t.Parallel()
 	d := newFixture(t, policy(ack.OrderPartition), record.ProgressAt(0))

@@ -62,6 +62,7 @@ func newModel(t *rapid.T, ordering ack.Ordering) *model {
 	m := &model{policy: policy(ordering), holder: &ack.Holder{}, now: epoch, done: map[int64]bool{}, doomed: map[int64]bool{}, deadLettering: map[int64]bool{}}
 	m.policy.MaxOpenBatches = rapid.IntRange(1, 3).Draw(t, "open batches")
 	m.policy.MaxDoneRanges = rapid.IntRange(1, 6).Draw(t, "ranges")
+	m.policy.MaxOvertaken = rapid.IntRange(0, 4).Draw(t, "overtaken")
 	m.policy.Guard.Limit = rapid.IntRange(0, 3).Draw(t, "guard")
 	m.policy.DeadLetters = rapid.Bool().Draw(t, "dead letters")
 	keys := [][]byte{nil, {}, []byte("a"), []byte("b")}

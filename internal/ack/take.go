@@ -94,10 +94,6 @@ func (l *Ledger) maxOpenBatches() int {
 	return open[0].holder.OpenBatches
 }
 
-func (l *Ledger) runsAhead(e *entry) bool {
-	return e.Offset >= l.top.end && l.holes+len(l.ahead) >= l.policy.MaxDoneRanges
-}
-
 // NextRoute is the route of the record that may go out next, or 0.
 func (l *Ledger) NextRoute() int {
 	if e := l.order.peek(); e != nil {

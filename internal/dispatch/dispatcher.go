@@ -63,6 +63,7 @@ func New(settings Settings, observe delivery.Observer) *Dispatcher {
 		DeadLetters:    settings.DeadLetters,
 		Prepares:       settings.Prepares,
 		MaxDoneRanges:  settings.MaxDoneRanges,
+		MaxOvertaken:   settings.MaxScattered,
 		RetryDelays:    settings.RetryDelays,
 		BackoffMax:     settings.BackoffMax,
 		Backoff:        d.settings.backoff,

@@ -107,7 +107,7 @@ func (d *Dispatcher) AddRedriveLane(origin record.Partition, records []record.Re
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	policy := d.policy
-	policy.MaxDoneRanges = math.MaxInt
+	policy.MaxDoneRanges, policy.MaxOvertaken = math.MaxInt, 0
 	replay := records[0].Origin != nil && records[0].Origin.Replayed
 	if replay {
 		d.lanes.replays++

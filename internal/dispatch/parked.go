@@ -64,7 +64,7 @@ func (d *Dispatcher) AddParkingLane(p record.Partition, topicID string, start re
 	parked.live.parked = parked
 	parked.setCost(index.Cost())
 	parked.newRetries = func() *Lane {
-		policy.Parking, policy.MaxDoneRanges = index.Retries(), math.MaxInt
+		policy.Parking, policy.MaxDoneRanges, policy.MaxOvertaken = index.Retries(), math.MaxInt, 0
 		if policy.Ordering == ack.OrderPartition {
 			policy.Ordering = ack.OrderKey
 		}

@@ -42,6 +42,8 @@ type Settings struct {
 	ExactlyOnce bool
 	// MaxDoneRanges is how many ranges fit a commit's metadata with room to spare.
 	MaxDoneRanges int
+	// MaxScattered is how many records fit that room, in whatever order they are acknowledged.
+	MaxScattered int
 }
 
 // backoff doubles from the minimum to the maximum, with up to a quarter of jitter.

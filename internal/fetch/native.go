@@ -19,7 +19,7 @@ import (
 // What a record and a header cost in Go's heap beside their bytes, the ledger's
 // entry and the delivery's bookkeeping included.
 const (
-	recordOverhead = 208
+	recordOverhead = 216
 	headerOverhead = int64(unsafe.Sizeof(record.Header{}))
 )
 

@@ -16,8 +16,9 @@ const (
 	// MetadataLimit is the default of the broker's offset.metadata.max.bytes.
 	MetadataLimit = 4096
 	// MaxDoneRanges of up to a thousand offsets each leave room in MetadataLimit
-	// for 10,000 further records, in whatever order those are acknowledged.
+	// for MaxScattered further records, in whatever order those are acknowledged.
 	MaxDoneRanges = 380
+	MaxScattered  = 10_000
 
 	metadataVersion = "sidecar1"
 	checksumField   = " crc="

@@ -98,7 +98,7 @@ func TestTheMostRangesThatALedgerKeepsFitBesideAScatteredWindow(t *testing.T) {
 		for range MaxDoneRanges {
 			add(1, 1000)
 		}
-		for range 10_000 / (2 * width) {
+		for range MaxScattered / (2 * width) {
 			add(width, width)
 		}
 		if _, stored := p.Encode(MetadataLimit); len(stored.Done) != len(p.Done) {

@@ -40,5 +40,6 @@ func dispatchSettings(s config.Subscription, memory, outputMemory int64) dispatc
 		OutputMemory:              outputMemory,
 		ExactlyOnce:               s.Publishing.ExactlyOnce,
 		MaxDoneRanges:             recovery.MaxDoneRanges,
+		MaxScattered:              recovery.MaxScattered,
 	}
 }

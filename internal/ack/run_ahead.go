@@ -1,0 +1,71 @@
+package ack
+
+// This file keeps what is done above the commit small enough for the commit's metadata.
+
+// runAhead counts what a record would leave behind if it went out.
+type runAhead struct {
+	// sentEnd is the offset after the highest record that has gone out.
+	sentEnd int64
+	// holes counts the entries with doneBefore set, and sentHoles those below sentEnd.
+	holes, sentHoles int
+	// interleaved counts the entries with that flag that are not done, and admitted all that
+	// ever had it. The second may wrap around.
+	interleaved int
+	admitted    uint32
+}
+
+// runsAhead tells whether an entry must wait until more of those before it are done.
+func (l *Ledger) runsAhead(e *entry) bool {
+	if e.Offset >= l.top.end && l.holes+len(l.ahead) >= l.policy.MaxDoneRanges {
+		return true
+	}
+	// Below a skip or a former owner's ranges, a record may split a hole as well as fill one.
+	return e.Offset >= l.sentEnd && (l.sentHoles >= l.policy.MaxDoneRanges || l.overtakesTooMany(e))
+}
+
+// overtakesTooMany keeps a rare key from running far ahead in a backlog. Each record that
+// it passes can become a hole, when the keys of those go on at different speeds.
+func (l *Ledger) overtakesTooMany(e *entry) bool {
+	fromHereOn := int(l.admitted - e.interleavedBefore)
+	return l.policy.MaxOvertaken > 0 && l.interleaved-fromHereOn >= l.policy.MaxOvertaken
+}
+
+// noteAdmitted follows the order's add. The neighbours of one key are done in order, so they
+// leave no holes between them.
+func (r *runAhead) noteAdmitted(e *entry) {
+	e.interleavedBefore, e.interleaved = r.admitted, e.keyBusy && (e.prev == nil || e.prev.sameKey != e)
+	if e.interleaved {
+		r.admitted++
+		r.interleaved++
+	}
+}
+
+func (r *runAhead) noteSent(e *entry) {
+	for passed := e; passed != nil && passed.Offset >= r.sentEnd; passed = passed.prev {
+		if passed.doneBefore {
+			r.sentHoles++
+		}
+	}
+	r.sentEnd = max(r.sentEnd, e.Offset+1)
+}
+
+func (r *runAhead) noteRemoved(e *entry) {
+	r.setDoneBefore(e, false)
+	if e.interleaved {
+		r.interleaved--
+	}
+}
+
+func (r *runAhead) setDoneBefore(e *entry, doneBefore bool) {
+	if e.doneBefore == doneBefore {
+		return
+	}
+	change := -1
+	if e.doneBefore = doneBefore; doneBefore {
+		change = 1
+	}
+	r.holes += change
+	if e.Offset < r.sentEnd {
+		r.sentHoles += change
+	}
+}
