@@ -65,7 +65,7 @@ func (r *run) readCommits() (commits []check.Commit) {
 		if log.Generation = slices.IndexFunc(tp.ids, func(id string) bool { return strings.Contains(value.Metadata, id) }); log.Generation < 0 {
 			r.t.Errorf("the commit of %v at %d names none of the topic's ids %v: %q", log.Partition, value.Offset, tp.ids, value.Metadata)
 		}
-		commits = append(commits, check.Commit{At: time.UnixMilli(value.CommitTimestamp).Sub(r.epoch), Log: log, Offset: value.Offset, MetadataSize: len(value.Metadata)})
+		commits = append(commits, check.Commit{At: time.UnixMilli(value.CommitTimestamp).Sub(r.epoch), Log: log, Offset: value.Offset})
 	})
 	return commits
 }
@@ -91,10 +91,10 @@ func (r *run) readLog(pod int, life *process) {
 	if report := bed.Crash(string(text)); report != "" {
 		r.t.Errorf("%s shows a crash:\n%s", life.output, report)
 	}
-	h, held, overflowed := &r.history, map[check.Partition]check.Time{}, map[check.Partition]bool{}
+	h, held := &r.history, map[check.Partition]check.Time{}
 	end := func(p check.Partition, at check.Time, orderly bool) {
 		if from, ok := held[p]; ok {
-			h.Tenures = append(h.Tenures, check.Tenure{From: from, To: at, Pod: pod, Partition: p, Orderly: orderly, Overflowed: overflowed[p]})
+			h.Tenures = append(h.Tenures, check.Tenure{From: from, To: at, Pod: pod, Partition: p, Orderly: orderly})
 			delete(held, p)
 		}
 	}
@@ -107,10 +107,6 @@ func (r *run) readLog(pod int, life *process) {
 		if line.Message == "recovery" {
 			p := check.Partition{Topic: line.Topic, Index: line.Partition}
 			h.Recoveries = append(h.Recoveries, check.Recovery{At: at, Pod: pod, Partition: p, Cause: line.Cause, Old: line.Old, New: line.New})
-		}
-		// This holds for later tenures too, since a warning that repeats is not logged again.
-		if strings.HasPrefix(line.Message, "some out-of-order acks do not fit") {
-			overflowed[check.Partition{Topic: line.Topic, Index: line.Partition}] = true
 		}
 		if !strings.HasPrefix(line.Message, "partitions ") || line.Repeated > 0 {
 			continue

@@ -165,14 +165,6 @@ func TestOrder(t *testing.T) {
 func TestRepeats(t *testing.T) {
 	unexplained := []Rule{Explained}
 	moved := func(b *builder) { b.handle(0, 0, 0, 1, 2, 3); b.handle(5000, 1, 3) }
-	released := func(warned bool, metadata int) func(*builder) {
-		return func(b *builder) {
-			moved(b)
-			b.commit(90, 2)
-			b.tenure(0, 100, 0, true)
-			b.Tenures[0].Overflowed, b.Commits[0].MetadataSize = warned, metadata
-		}
-	}
 	runCases(t, []historyCase{
 		{"after an ack", "none", func(b *builder) { b.handle(0, 0, 0, 1, 2, 3, 3) }, unexplained},
 		{"after an ack by status", "none", func(b *builder) {
@@ -203,9 +195,6 @@ func TestRepeats(t *testing.T) {
 		{"after the app died", "none", func(b *builder) { b.deliver(0, 0, 0); b.fault(5, 50, KillApp, 0, 0); b.handle(100, 0, 0, 1, 2, 3) }, nil},
 		{"acknowledged before the app died", "none", func(b *builder) { moved(b); b.fault(100, 200, KillApp, 0, 0) }, unexplained},
 		{"after an orderly rebalance", "none", func(b *builder) { moved(b); b.tenure(0, 100, 0, true); b.fault(90, 200, Cut, 0, 0) }, unexplained},
-		{"after a release whose acks did not fit", "none", released(true, 4096), nil},
-		{"after a full commit with no warning", "none", released(false, 4096), unexplained},
-		{"after a warning though the commit had room", "none", released(true, 3000), unexplained},
 		{"after a crash", "none", func(b *builder) { moved(b); b.tenure(0, 100, 0, false); b.fault(90, 200, KillSidecar, 0, 0) }, nil},
 		{"after a loss that no fault caused", "none", func(b *builder) { moved(b); b.tenure(0, 100, 0, false) }, unexplained},
 		{"after another pod's crash", "none", func(b *builder) { moved(b); b.tenure(0, 100, 0, false); b.fault(90, 200, KillSidecar, 2, 0) }, unexplained},

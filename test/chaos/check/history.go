@@ -83,8 +83,6 @@ type Commit struct {
 	At     Time
 	Log    Log
 	Offset int64
-	// MetadataSize is in bytes.
-	MetadataSize int
 }
 
 // DeadLetter is a record's arrival in the dead-letter topic.
@@ -147,8 +145,6 @@ type Tenure struct {
 	Partition Partition
 	// Orderly says that it ended with a release and its commit.
 	Orderly bool
-	// Overflowed says that the sidecar had warned of acks that did not fit the partition's last commit.
-	Overflowed bool
 }
 
 // Recovery is a move that a sidecar reported. Old is -1 when it named none.

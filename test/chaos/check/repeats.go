@@ -9,9 +9,6 @@ import (
 // or fail its last commit by it: a session time-out and a reconnect.
 const aftermath = 8 * time.Second
 
-// fullMetadata is the broker's limit on a commit's metadata, less the room for a few more acks.
-const fullMetadata = 4096 - 32
-
 var brokerFaults = []Kind{RestartBroker, RestartCoordinator, KillBroker, KillCoordinator, FreezeBroker, FreezeCoordinator, TwoBrokersDown, UncleanElection}
 
 // outages are the faults that can keep a sidecar from committing.
@@ -47,8 +44,6 @@ func (c *checker) explains(r *record, first, again visit) bool {
 	case !counted && c.struck(first.Pod, from, to, FreezeApp, FreezeSidecar):
 		return true
 	case !first.stored && c.ousted(first.Pod, r, from, to), c.ousted(again.Pod, r, from, to):
-		return true
-	case !first.stored && c.overflowed(first.Pod, r, from, to):
 		return true
 	}
 	return c.rewound(r, from, to)
@@ -105,22 +100,6 @@ func (c *checker) ousted(pod int, r *record, from, to Time) bool {
 	return slices.ContainsFunc(c.Tenures, func(t Tenure) bool {
 		return !t.Orderly && t.Pod == pod && t.Partition == r.log.Partition && t.From <= to && from <= t.To &&
 			c.struck(pod, t.To-aftermath, t.To, outages...)
-	})
-}
-
-// overflowed tells whether the pod released the partition in the span with more acks than
-// a commit holds. The sidecar's word is not enough: its last commit must be full, and behind the record.
-func (c *checker) overflowed(pod int, r *record, from, to Time) bool {
-	return slices.ContainsFunc(c.Tenures, func(t Tenure) bool {
-		if !t.Overflowed || t.Pod != pod || t.Partition != r.log.Partition || t.To < from || to < t.To {
-			return false
-		}
-		for _, commit := range slices.Backward(c.Commits) {
-			if commit.Log == r.log && commit.At <= t.To {
-				return commit.MetadataSize >= fullMetadata && commit.Offset <= r.Offset
-			}
-		}
-		return false
 	})
 }
 
