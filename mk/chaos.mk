@@ -22,9 +22,9 @@ CAMPAIGN_RUN = $(MAKE) --no-print-directory chaos TESTFLAGS='-rounds 4 -span 45s
 chaos-campaign: ## Run long seeds of faults on Kafka 4.4, 3.9 and 2.8, and print their totals (Linux, Maven)
 	mkdir -p $(dir $(CAMPAIGN_TOTALS)) && rm -f $(CAMPAIGN_TOTALS)
 	failed=0; \
-	$(CAMPAIGN_RUN) SEED=1 SEEDS=12 || failed=1; \
-	$(CAMPAIGN_RUN) SEED=13 SEEDS=3 KAFKA=3.9.1 || failed=1; \
-	$(CAMPAIGN_RUN) SEED=16 SEEDS=4 KAFKA=2.8.2 || failed=1; \
+	$(CAMPAIGN_RUN) SEED=21 SEEDS=4 KAFKA=2.8.2 || failed=1; \
+	$(CAMPAIGN_RUN) SEED=17 SEEDS=4 KAFKA=3.9.1 || failed=1; \
+	$(CAMPAIGN_RUN) SEED=1 SEEDS=16 || failed=1; \
 	exit $$failed
 
 chaos-publish: SEEDS = 4
