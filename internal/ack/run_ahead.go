@@ -4,7 +4,7 @@ package ack
 
 // runAhead counts what a record would leave behind if it went out.
 type runAhead struct {
-	// sentEnd is the offset after the highest record that has gone out.
+	// sentEnd is the offset after the highest record that has gone out within the limits.
 	sentEnd int64
 	// holes counts the entries with doneBefore set, and sentHoles those below sentEnd.
 	holes, sentHoles int
@@ -40,13 +40,16 @@ func (r *runAhead) noteAdmitted(e *entry) {
 	}
 }
 
-func (r *runAhead) noteSent(e *entry) {
-	for passed := e; passed != nil && passed.Offset >= r.sentEnd; passed = passed.prev {
+func (l *Ledger) noteSent(e *entry) {
+	if l.runsAhead(e) {
+		return // A probe may go beyond the limits, but must not lift them for all below it.
+	}
+	for passed := e; passed != nil && passed.Offset >= l.sentEnd; passed = passed.prev {
 		if passed.doneBefore {
-			r.sentHoles++
+			l.sentHoles++
 		}
 	}
-	r.sentEnd = max(r.sentEnd, e.Offset+1)
+	l.sentEnd = max(l.sentEnd, e.Offset+1)
 }
 
 func (r *runAhead) noteRemoved(e *entry) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kafkasidecar/kafka-sidecar/internal/ack"
@@ -116,5 +117,26 @@ func TestABacklogInKeyOrderAlwaysFitsTheMetadata(t *testing.T) {
 				t.Fatalf("with %s, %d ranges take %d bytes", farAhead, len(position.Done), len(position.Text()))
 			}
 		}
+	}
+}
+
+func TestAProbeFarAheadDoesNotLiftTheLimitOnRanges(t *testing.T) {
+	t.Parallel()
+	d := withKeys(t, 3, strings.Repeat("ab", 300)+"z")
+	probe := func(want int64) *ack.Delivery {
+		batch, _ := d.Take(ack.Room{Holder: &d.holder, Records: 9, Probe: true}, d.now)
+		equal(t, "the probe", offsetsOf(batch), []int64{want})
+		return batch
+	}
+	d.TakeBack(probe(0), ack.Failure{Outcome: delivery.Unavailable}, d.now)
+	d.TakeBack(probe(1), ack.Failure{Outcome: delivery.Unavailable}, d.now)
+	d.Ack(whole(probe(600)))
+
+	d.wantBatch(1, 0)
+	for batch := d.take(1); batch != nil; batch = d.take(1) {
+		d.Ack(whole(batch))
+	}
+	if ranges := len(d.Progress(d.now).Done); ranges > 10 {
+		t.Fatalf("one key ran ahead of the other by %d ranges", ranges)
 	}
 }
