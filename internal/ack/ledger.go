@@ -82,9 +82,10 @@ type entry struct {
 	// These are for parking. cleared says that no parked record comes before it, and
 	// hasCopy that it leaves the ledger without being done for good.
 	cleared, keyPassed, wasTakenBack, hasCopy bool
-	// interleaved says that it had to wait for its key, with another key's record in between.
+	// interleaved is above 0 if it had to wait for its key, with another key's record in between.
+	// It counts down from maxRun over the neighbours with that key that follow.
 	// interleavedBefore is how many such entries came before it.
-	interleaved       bool
+	interleaved       uint8
 	interleavedBefore uint32
 }
 

@@ -2,14 +2,18 @@ package ack
 
 // This file keeps what is done above the commit small enough for the commit's metadata.
 
+// maxRun is how many neighbours of one key count as interleaved. They are done in order, so
+// they make one range or hole, and so many stand for the bytes that a long one takes.
+const maxRun = 16
+
 // runAhead counts what a record would leave behind if it went out.
 type runAhead struct {
 	// sentEnd is the offset after the highest record that has gone out within the limits.
 	sentEnd int64
 	// holes counts the entries with doneBefore set, and sentHoles those below sentEnd.
 	holes, sentHoles int
-	// interleaved counts the entries with that flag that are not done, and admitted all that
-	// ever had it. The second may wrap around.
+	// interleaved counts the entries that are so and are not done, and admitted all that
+	// ever were. The second may wrap around.
 	interleaved int
 	admitted    uint32
 }
@@ -30,11 +34,17 @@ func (l *Ledger) overtakesTooMany(e *entry) bool {
 	return l.policy.MaxOvertaken > 0 && l.interleaved-fromHereOn >= l.policy.MaxOvertaken
 }
 
-// noteAdmitted follows the order's add. The neighbours of one key are done in order, so they
-// leave no holes between them.
+// noteAdmitted follows the order's add.
 func (r *runAhead) noteAdmitted(e *entry) {
-	e.interleavedBefore, e.interleaved = r.admitted, e.keyBusy && (e.prev == nil || e.prev.sameKey != e)
-	if e.interleaved {
+	switch {
+	case !e.keyBusy:
+	case e.prev == nil || e.prev.sameKey != e:
+		e.interleaved = maxRun
+	case e.prev.interleaved > 0:
+		e.interleaved = e.prev.interleaved - 1
+	}
+	e.interleavedBefore = r.admitted
+	if e.interleaved > 0 {
 		r.admitted++
 		r.interleaved++
 	}
@@ -54,7 +64,7 @@ func (l *Ledger) noteSent(e *entry) {
 
 func (r *runAhead) noteRemoved(e *entry) {
 	r.setDoneBefore(e, false)
-	if e.interleaved {
+	if e.interleaved > 0 {
 		r.interleaved--
 	}
 }

@@ -140,3 +140,19 @@ func TestAProbeFarAheadDoesNotLiftTheLimitOnRanges(t *testing.T) {
 		t.Fatalf("one key ran ahead of the other by %d ranges", ranges)
 	}
 }
+
+// Longer ranges take more bytes. One key is stuck here, and the other goes on.
+func TestRunsOfTwoKeysBelowARareOneFitTheMetadata(t *testing.T) {
+	t.Parallel()
+	for _, length := range []int{4, 16} {
+		runs := strings.Repeat("a", length) + strings.Repeat("b", length)
+		d := withKeys(t, recovery.MaxScattered, strings.Repeat(runs, 4000)+"z")
+		d.wantBatch(1, 0)
+		for batch := d.take(9); batch != nil; batch = d.take(9) {
+			d.Ack(whole(batch))
+		}
+		if position := (recovery.Position{Progress: d.Progress(d.now)}); len(position.Text()) > recovery.MetadataLimit {
+			t.Errorf("with runs of %d, %d ranges take %d bytes", length, len(position.Done), len(position.Text()))
+		}
+	}
+}
