@@ -89,6 +89,7 @@ func TestLosses(t *testing.T) {
 
 func TestCommits(t *testing.T) {
 	all := func(b *builder) { b.handle(0, 0, 0, 1, 2, 3); b.commit(100, 5) }
+	outage := func(b *builder) { b.commit(50, 2); b.fault(90, 150, TwoBrokersDown, AllPods, 0); all(b) }
 	reset := func(b *builder) { all(b); b.fault(200, 300, Reset, AllPods, 2); b.commit(250, 2) }
 	runCases(t, []historyCase{
 		{"before the ack", "none", func(b *builder) { b.deliver(0, 0, 0, 1, 2, 3).say(50, Ack); b.commit(20, 4) }, []Rule{SafeCommit}},
@@ -100,6 +101,9 @@ func TestCommits(t *testing.T) {
 			b.letter(70, 2)
 		}, []Rule{SafeCommit}},
 		{"back over a record", "none", func(b *builder) { all(b); b.commit(200, 3) }, []Rule{Forward}},
+		{"back over a commit that lacked replicas", "none", func(b *builder) { outage(b); b.commit(200, 2) }, nil},
+		{"further back than that", "none", func(b *builder) { outage(b); b.commit(200, 1) }, []Rule{Forward}},
+		{"back over a commit after the outage", "none", func(b *builder) { outage(b); b.commit(160, 5); b.commit(200, 2) }, []Rule{Forward}},
 		{"back over a marker", "none", func(b *builder) { all(b); b.commit(200, 4) }, nil},
 		{"back by a reset", "none", func(b *builder) { reset(b); b.handle(260, 0, 2, 3) }, nil},
 		{"past a replay that did not happen", "none", reset, []Rule{SafeCommit}},

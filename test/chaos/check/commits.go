@@ -18,7 +18,7 @@ func (c *checker) checkCommits(log Log) (replays []pass) {
 			if reset, ok := c.resetBehind(commit); ok {
 				replays = append(replays, pass{records: records[place:placeOf(previous, records)], replay: true, ordered: reset.From, began: commit.At})
 				next, since = place, reset.From
-			} else if !c.restoredBetween(previous, commit) {
+			} else if !c.restoredBetween(previous, commit) && !c.undoesFailedCommits(previous, commit) {
 				c.fail(Forward, func() string {
 					return c.timeline(log.Partition, previous.At, commit.At, nil, "the commit of %v went from %d back to %d", log.Partition, previous.Offset, commit.Offset)
 				})
@@ -63,6 +63,22 @@ func (c *checker) resetBehind(commit Commit) (Fault, bool) {
 func (c *checker) restoredBetween(previous, commit Commit) bool {
 	return slices.ContainsFunc(c.Recoveries, func(r Recovery) bool {
 		return c.restores(r) && r.Partition == commit.Log.Partition && r.New == commit.Offset && previous.At <= r.At && r.At <= commit.At+tick
+	})
+}
+
+// undoesFailedCommits tells whether the commit goes back only over some that were made while a broker
+// was down. One that lacks replicas fails and is not served, but can stay in the log.
+func (c *checker) undoesFailedCommits(previous, commit Commit) bool {
+	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
+		if !slices.Contains(brokerFaults, f.Kind) || previous.At < f.From || f.To < previous.At {
+			return false
+		}
+		for _, earlier := range slices.Backward(c.commits[commit.Log]) {
+			if earlier.At < f.From {
+				return earlier.Offset <= commit.Offset
+			}
+		}
+		return true
 	})
 }
 
