@@ -181,7 +181,7 @@ func (e *explainer) runAheadLimit(l *Lane) string {
 		}
 		return fmt.Sprintf("its share of --memory is full with %d unfinished records (raise --memory, %s)", l.ledger.Pending(), cure)
 	case delivery.LimitAckedRanges:
-		return fmt.Sprintf("its out-of-order acks fill the commit's metadata (%s)", cure)
+		return fmt.Sprintf("more out-of-order acks might not fit the commit's metadata (%s)", cure)
 	default:
 		return ""
 	}
