@@ -46,6 +46,30 @@ func (in injector) failBrokers() {
 	})
 }
 
+// awaitReplicas returns once the faults have ended and the offsets topic is in sync. Kafka 2.8 can
+// leave it short of replicas for good with every broker up, and then no group works. The brokers
+// are restarted as an operator would, and that is one more fault.
+func (r *run) awaitReplicas(faultsEnded context.Context) {
+	const patience = 20 * time.Second
+	for inSyncAt := time.Now(); ; time.Sleep(time.Second) {
+		switch {
+		case r.cluster.inSync(r.t):
+			if inSyncAt = time.Now(); faultsEnded.Err() != nil {
+				return
+			}
+		case time.Since(inSyncAt) > patience:
+			r.t.Logf("at %v, Kafka has left %s out of sync for %v, so its brokers are restarted", r.now(), offsetsTopic, patience)
+			r.during(check.Fault{Kind: check.KillCoordinator, Pod: check.AllPods}, func() {
+				for id := 1; id <= brokerCount; id++ {
+					r.cluster.KillBroker(id)
+					r.cluster.StartBroker(id)
+				}
+			})
+			inSyncAt = time.Now()
+		}
+	}
+}
+
 func nextBroker(id int) int { return id%brokerCount + 1 }
 
 // takeDownTwo leaves too few replicas for any write, commits included.

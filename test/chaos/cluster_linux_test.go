@@ -99,8 +99,12 @@ func (c *cluster) restoredFor(t *testing.T) *cluster {
 	for id := range brokerCount {
 		view.StartBroker(id + 1)
 	}
-	bed.Eventually(t, "every broker to be in sync", func() bool { return len(view.partitions(t, offsetsTopic)[0].ISR) == brokerCount })
+	bed.Eventually(t, "every broker to be in sync", func() bool { return view.inSync(t) })
 	return view
+}
+
+func (c *cluster) inSync(t *testing.T) bool {
+	return len(c.partitions(t, offsetsTopic)[0].ISR) == brokerCount
 }
 
 func (c *cluster) freeze(id int) (thaw func()) {

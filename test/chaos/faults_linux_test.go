@@ -51,8 +51,12 @@ func (r *run) injectFaults() {
 	random := rand.New(rand.NewPCG(uint64(r.scenario.seed), 1))
 	random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	// That of the brokers takes the longest, and so begins early.
-	faults = slices.Insert(faults, random.IntN(len(faults)/3), injector.failBrokers)
-	var running sync.WaitGroup
+	var running, watching sync.WaitGroup
+	ended, end := context.WithCancel(r.t.Context())
+	faults = slices.Insert(faults, random.IntN(len(faults)/3), func(in injector) {
+		in.failBrokers()
+		watching.Go(func() { r.awaitReplicas(ended) })
+	})
 	for i, fault := range faults {
 		in := injector{r, rand.New(rand.NewPCG(random.Uint64(), 0))}
 		running.Go(func() {
@@ -61,6 +65,8 @@ func (r *run) injectFaults() {
 		})
 	}
 	running.Wait()
+	end()
+	watching.Wait()
 	if r.scenario.operated && !r.scenario.rolling {
 		// The others may have failed, or come before the first dead letter.
 		injector{r, random}.redrive()
