@@ -22,15 +22,15 @@ type mutant struct {
 	name, file, after, insert string
 	// breaks holds the rules that the checker must find broken, among others.
 	breaks []check.Rule
-	// failsAudit, if set, has it run in a shop instead, and is the rule that the audit must find broken.
-	failsAudit  audit.Rule
+	// failsAudit, if set, has it run in a shop instead, and the audit must find one of these rules broken.
+	failsAudit  []audit.Rule
 	exactlyOnce bool
 }
 
 var mutants = []mutant{{
 	name:  "commit-on-delivery",
 	file:  "internal/dispatch/commit_snapshot.go",
-	after: "func (l *Lane) Snapshot() Snapshot {",
+	after: "func (l *Lane) SnapshotToCommit() Snapshot {",
 	insert: `
 		s := l.soundSnapshot()
 		l.mu.Lock()
@@ -63,7 +63,8 @@ var mutants = []mutant{{
 		if e.Origin == nil {
 			l.leave(e)
 		}`,
-	failsAudit: audit.CopyFirst,
+	// If the kill comes before the copies, they are not late but missing.
+	failsAudit: []audit.Rule{audit.CopyFirst, audit.ResultFirst},
 }, {
 	name:  "key-overtakes",
 	file:  "internal/park/live.go",
@@ -72,7 +73,7 @@ var mutants = []mutant{{
 		if !x.overlaps(x.idOf(r)) {
 			return ack.TurnSend
 		}`,
-	failsAudit: audit.NoOvertaking,
+	failsAudit: []audit.Rule{audit.NoOvertaking},
 }, {
 	name:  "output-outside-transaction",
 	file:  "internal/publish/transactions.go",
@@ -93,13 +94,13 @@ var mutants = []mutant{{
 	}
 	func (o outside) Write(ctx context.Context, outputs []record.Output) []delivery.WriteResult { return o.plain.Write(ctx, outputs) }
 	func (t *Transactor) soundWrite(ctx context.Context, f *flatRound, commits []fetch.Commit, group *kafka.ConsumerGroupMetadata) error {`,
-	failsAudit: audit.InTransaction, exactlyOnce: true,
+	failsAudit: []audit.Rule{audit.InTransaction}, exactlyOnce: true,
 }, {
 	name:       "filter-error-is-no",
 	file:       "internal/prepare/prepare.go",
 	after:      "matches, err := in.matches(p.filter)",
 	insert:     `; err = nil`,
-	failsAudit: audit.Accounted,
+	failsAudit: []audit.Rule{audit.Accounted},
 }}
 
 func (m mutant) source(t *testing.T) string {
@@ -137,7 +138,7 @@ func TestMutants(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			binary := m.build(t)
-			if m.failsAudit != "" {
+			if m.failsAudit != nil {
 				m.catchInShop(t, binary)
 				return
 			}
@@ -172,7 +173,7 @@ func (m mutant) catchInShop(t *testing.T, binary string) {
 	for _, v := range violations {
 		t.Log(v)
 	}
-	if !slices.ContainsFunc(violations, func(v audit.Violation) bool { return v.Rule == m.failsAudit }) {
-		t.Errorf("the audit missed that %s breaks the rule %q", m.name, m.failsAudit)
+	if !slices.ContainsFunc(violations, func(v audit.Violation) bool { return slices.Contains(m.failsAudit, v.Rule) }) {
+		t.Errorf("the audit missed that %s breaks one of the rules %q", m.name, m.failsAudit)
 	}
 }
