@@ -35,7 +35,8 @@ func (n *network) connect() {
 	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	for _, broker := range n.brokers {
 		proxy := toxiproxy.NewProxy(server, broker, throughProxy(broker), broker)
-		bed.Must(n.t, proxy.Start())
+		// A child that is being started holds a copy of the former listener for a moment.
+		bed.Until(n.t, proxy.Start)
 		n.proxies = append(n.proxies, proxy)
 	}
 }
